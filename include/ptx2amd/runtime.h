@@ -252,6 +252,7 @@ typedef struct ptx2amd_kernel_info {
   uint32_t required_block[3]; /* Zeros if any shape will do. */
   uint32_t ptx_version;       /* 85 for PTX 8.5. This and `sm` are 0 in a native code object. */
   uint32_t sm;
+  uint32_t width_unit; /* The block's width must be a multiple of this: 1, or 32 after --whole-warps. */
 } ptx2amd_kernel_info;
 
 /* Gives the address of a variable that lives outside the module being loaded, or null. It is asked for each variable

@@ -100,7 +100,7 @@ struct LaunchNoteEncoder {
   DocNode operator()(const abi::Param &value) const { return makeMap(document, {FIELD(offset), FIELD(size)}); }
   DocNode operator()(const abi::Variant &value) const {
     return makeMap(document, {FIELD(entry), FIELD(maxThreads), FIELD(mapping), FIELD(globalShared), FIELD(overflows),
-                              FIELD(ignoresDynamicShared)});
+                              FIELD(ignoresDynamicShared), FIELD(widthUnit)});
   }
   DocNode operator()(const abi::Kernel &value) const {
     return makeMap(document, {FIELD(name), FIELD(params), FIELD(paramBytes), FIELD(indirectParams), FIELD(usesAtomics),

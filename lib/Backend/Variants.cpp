@@ -46,19 +46,22 @@ EmittedObject emit(Module &module, Machine &machine) {
     object.variants.emplace_back(ptxNameOf(kernel),
                                  abi::Variant{kernel.getName().str(), maxThreads(kernel), mapping, globalShared,
                                               kernel.hasFnAttribute(globalSharedAttribute),
-                                              kernel.hasFnAttribute(lower::ignoresDynamicSharedAttribute)});
+                                              kernel.hasFnAttribute(lower::ignoresDynamicSharedAttribute),
+                                              rowUnitOf(kernel)});
   }
   object.bytes = machine.emitObject(module);
   return object;
 }
 
-/// Whether an entry of the object keeps vector registers in scratch memory.
-bool spills(const EmittedObject &object, StringRef entry) {
+/// The vector registers that an entry of the object would take if it kept none in scratch memory; 0 if it keeps none.
+uint64_t registersWanted(const EmittedObject &object, StringRef entry) {
   msgpack::Document metadata;
   readAmdMetadata(object.bytes, metadata);
-  return any_of(metadata.getRoot().getMap()["amdhsa.kernels"].getArray(), [&](msgpack::DocNode &kernel) {
-    return kernel.getMap()[".name"].getString() == entry && kernel.getMap()[".vgpr_spill_count"].getUInt();
-  });
+  for (msgpack::DocNode &node : metadata.getRoot().getMap()["amdhsa.kernels"].getArray())
+    if (msgpack::MapDocNode &kernel = node.getMap(); kernel[".name"].getString() == entry)
+      if (uint64_t spilled = kernel[".vgpr_spill_count"].getUInt())
+        return kernel[".vgpr_count"].getUInt() + spilled;
+  return 0;
 }
 
 } // namespace
@@ -77,18 +80,16 @@ std::vector<EmittedObject> emitWithVariants(Module &module, Machine &machine) {
   if (module.getContext().getDiagHandlerPtr()->HasErrors)
     return objects;
   for (const std::string &name : candidates) {
-    bool spilling = spills(objects.front(), name);
-    for (unsigned size : sizes) {
-      if (!spilling)
-        break;
-      std::unique_ptr<Module> copy = optimized->load({{name}}, module.getContext());
-      Function &kernel = *copy->getFunction(name);
-      if (!canShrinkTo(kernel, size))
-        continue;
-      shrink(kernel, size);
-      objects.push_back(emit(*copy, machine));
-      spilling = spills(objects.back(), objects.back().variants.front().second.entry);
-    }
+    uint64_t wanted = registersWanted(objects.front(), name);
+    if (!wanted)
+      continue;
+    std::unique_ptr<Module> copy = optimized->load({{name}}, module.getContext());
+    Function &kernel = *copy->getFunction(name);
+    const unsigned *enough = find_if(sizes, [&](unsigned size) {
+      return canShrinkTo(kernel, size) && wanted <= registersAllowed(size, machine.target);
+    });
+    shrink(kernel, enough == sizes.end() ? sizes.back() : *enough);
+    objects.push_back(emit(*copy, machine));
   }
   return objects;
 }

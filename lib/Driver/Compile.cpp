@@ -57,7 +57,8 @@ Result compileTexts(ArrayRef<StringRef> texts, Options options, Diagnostics &dia
   BuryPointer(&context); // Freeing a large program takes longer than linking it.
   context.setDiscardValueNames(options.emit != Emit::IR && options.emit != Emit::LiftedIR);
   std::optional<LiftedModule> lifted =
-      lift(*program, {options.kernels, options.variables, options.keepGoing, options.lineTables, options.probes},
+      lift(*program,
+           {options.kernels, options.variables, options.keepGoing, options.lineTables, options.probes, options.blocks},
            context, diagnostics);
   if (!lifted)
     return {Status::BadInput};

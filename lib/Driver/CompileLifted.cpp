@@ -71,8 +71,9 @@ abi::LaunchInfo completed(abi::LaunchInfo info, const PartResult &code) {
   for (const auto &[name, refusal] : code.refusals)
     kernels.at(name)->refusal = refusal;
   for (abi::Kernel &kernel : info.kernels)
-    sort(kernel.variants,
-         [](auto &a, auto &b) { return std::tie(a.maxThreads, a.entry) < std::tie(b.maxThreads, b.entry); });
+    sort(kernel.variants, [](auto &a, auto &b) { // The choosiest first.
+      return std::tie(b.widthUnit, a.maxThreads, a.entry) < std::tie(a.widthUnit, b.maxThreads, b.entry);
+    });
   return info;
 }
 

@@ -104,7 +104,6 @@ ArrayRef<Step> steps() {
       {Always, "expand-named-barriers", wave::expandNamedBarriers},
       {Always, "poll-abort", wave::pollAbort},
       {Always, "dispatch-lanes", wave::dispatchLanes},
-      {Always, "merge-fallbacks", wave::mergeFallbacks},
       {Always, "lower-barriers", wave::lowerBarriers},
       {Always, "lower-warp-ops", wave::lowerWarpOps},
       {Always, "lower-clocks", wave::lowerClocks},

@@ -124,6 +124,7 @@ json::Object toJson(const Row &row) {
                       {"entry", utf8(entry.name)},
                       {"target", row.target.id()},
                       {"maxThreads", row.variant.maxThreads},
+                      {"widthUnit", row.variant.widthUnit},
                       {"vgprs", entry.vgprs},
                       {"sgprs", entry.sgprs},
                       {"ldsBytes", entry.ldsBytes},

@@ -21,6 +21,9 @@ std::optional<LiftedModule> lift(const ptx::Program &program, const LiftOptions 
   lifting::ModuleLifter lifter(program, options, *module, diags);
   if (!lifter.run())
     return std::nullopt;
+  for (abi::Kernel &kernel : lifter.info.kernels)
+    if (Function *code = module->getFunction(kernel.name); code && !code->isDeclaration())
+      lifting::specialise(*code, kernel, options.blocks);
   recoverPointers(*module);
   for (Function &function : *module)
     if (options.probes.check && !function.isDeclaration())

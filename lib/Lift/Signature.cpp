@@ -1,4 +1,5 @@
 #include "Signature.h"
+#include "ptx2amd/Ops/Pass.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/Constants.h>
@@ -107,6 +108,18 @@ Function *declareKernel(const ptx::Function &kernel, Module &module) {
     argument.addAttr(Attribute::getWithAlignment(context, Align(param->align)));
   }
   return function;
+}
+
+void specialise(Function &kernel, abi::Kernel &info, const Blocks &blocks) {
+  uint64_t threads = blocks.wholeWarps ? blocks.wholeWarps : product(blocks.shape);
+  if (!threads || threads > info.maxThreads || info.requiredBlock[0])
+    return;
+  info.maxThreads = threads;
+  info.requiredBlock = blocks.shape;
+  setLaunchBounds(kernel, info);
+  // Blocks that wait for each other need the occupancy that a query gave, so one piece of code takes every width.
+  if (blocks.wholeWarps && !info.usesAtomics)
+    kernel.addFnAttr(rowUnitAttribute, "32");
 }
 
 Type *carrierOf(const ptx::Variable &variable, LLVMContext &context) {

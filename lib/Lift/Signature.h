@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx2amd/Base/ABI/LaunchInfo.h"
+#include "ptx2amd/Base/Blocks.h"
 #include "ptx2amd/PTX/Program.h"
 
 #include <llvm/IR/Module.h>
@@ -14,6 +15,9 @@ abi::Kernel describeKernel(const ptx::Function &kernel);
 /// A parameter that is only ever loaded is an integer argument, and any other a `byref` one. A parameter block too
 /// large for HIP is one pointer argument instead.
 llvm::Function *declareKernel(const ptx::Function &kernel, llvm::Module &module);
+
+/// Narrows a lifted kernel's launch bounds. One whose own bounds exclude the blocks stays as it is.
+void specialise(llvm::Function &kernel, abi::Kernel &info, const Blocks &blocks);
 
 /// The type that carries a device function's parameter or result. It depends on the size alone, so that a prototype
 /// fits every function that it may stand for. Null for a large one, which is passed as a pointer into the stack.

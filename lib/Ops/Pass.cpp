@@ -31,4 +31,11 @@ unsigned maxWorkGroupSize(const Function &kernel) {
   return size;
 }
 
+unsigned rowUnitOf(const Function &kernel) { return kernel.getFnAttributeAsParsedInteger(rowUnitAttribute, 1); }
+
+unsigned registersAllowed(unsigned threads, const Target &target) {
+  constexpr unsigned simds = 4;
+  return target.vgprsPerSimd / divideCeil(threads, simds * target.waveSize());
+}
+
 } // namespace ptx2amd

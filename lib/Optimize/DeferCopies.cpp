@@ -119,11 +119,11 @@ unsigned registersInUse(const Loop &loop, const UniformityInfo &uniformity) {
 }
 
 unsigned registersAllowed(const Function &kernel, const Target &target) {
-  constexpr unsigned unbounded = 1024, smallestVariant = 256, simds = 4, addressable = 256;
+  constexpr unsigned unbounded = 1024, smallestVariant = 256, addressable = 256;
   unsigned threads = maxWorkGroupSize(kernel);
   if (threads == unbounded && !kernel.hasMetadata("reqd_work_group_size"))
     threads = smallestVariant;
-  return std::min<unsigned>(addressable, target.vgprsPerSimd / divideCeil(threads, simds * target.waveSize()));
+  return std::min(addressable, ptx2amd::registersAllowed(threads, target));
 }
 
 /// gfx11's WMMA is slow enough to hide the loads of other waves, and its operands need twice the registers.

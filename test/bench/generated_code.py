@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from support import paths
@@ -17,7 +18,6 @@ from . import chart, sources
 from .tables import Row, cycle_rows, worst_of
 from .workloads import WORKLOADS
 
-SIDES = (sources.translated, sources.native)
 TIMED_LAUNCHES = 20
 
 
@@ -30,6 +30,12 @@ class Measure:
     occupancy: int
     scratch: int
     line: dict  # Of the profile.
+
+
+class Result(NamedTuple):
+    ours: Measure
+    native: Measure
+    specialised: Measure  # Ours, for the launch's block.
 
 
 def static_reports(image):
@@ -52,18 +58,33 @@ def loop_cycles(loops, line_profile):
     return cycles if 2 * covered > sum(issued.values()) else 0
 
 
-def measure_kernel(module, name, variants, profile, launches):
-    threads = []
+def block_of(name):
+    def run(*_, grid, block):
+        raise StopIteration(block)
 
+    try:
+        WORKLOADS[name](run, np.random.default_rng(1))
+    except StopIteration as launch:
+        return ",".join(map(str, np.atleast_1d(launch.value)))
+
+
+def images(source, producer, arch, names):
+    """The code that a Result measures, in its order, each with the kernels to take from it."""
+    yield sources.translated(source, producer, arch), names
+    yield sources.native(source, producer, arch), names
+    for name in names:
+        yield sources.translated(source, producer, arch, f"--kernel={name}", f"--block={block_of(name)}"), [name]
+
+
+def measure_kernel(module, name, variants, profile, launches):
     def run(*args, grid, block):
-        threads.append(np.prod(block))
         typed = [np.int32(a) if isinstance(a, int) else np.float32(a) if type(a) is float else a for a in args]
         module.launch(name, *typed, grid=grid, block=block)
 
     for _ in range(launches):
         WORKLOADS[name](run, np.random.default_rng(1))
     lines = [json.loads(line) for line in profile.read_text().splitlines()[-launches:]]
-    counts, report = lines[0], next(row for row in variants if row["maxThreads"] >= threads[0])
+    counts, report = lines[0], next(row for row in variants if row["entry"] == lines[0]["entry"])
     return Measure(
         instructions=counts.get("instructions", 0),
         accesses=sum(counts.get(f"{space}_accesses", 0) for space in ("global", "lds", "scratch")),
@@ -83,27 +104,28 @@ def measure_here(device, arch, producer, names):
         gpu, results = Gpu(), {name: [] for name in names}
         for source in sources.SOURCES:
             wanted = [name for name in names if f" {name}(" in source.read_text()]
-            for build in SIDES if wanted else ():
-                image = build(source, producer, arch)
+            for image, kernels in images(source, producer, arch, wanted) if wanted else ():
                 module, reports = gpu.load(image), static_reports(image)
-                for name in wanted:
+                for name in kernels:
                     launches = 1 if device.startswith("sim:") else TIMED_LAUNCHES
                     try:
                         results[name].append(measure_kernel(module, name, reports[name], profile, launches))
                     except Exception as error:
-                        raise RuntimeError(f"{name} ({build.__name__}) on {arch}: {error}") from None
-        return results
+                        raise RuntimeError(
+                            f"{name} ({Result._fields[len(results[name])]}) on {arch}: {error}"
+                        ) from None
+        return {name: Result(*sides) for name, sides in results.items()}
 
 
 def measure(device, arch, producer, names):
-    """Maps each name to our Measure and the native one. A process has one device, so each gets its own."""
+    """Maps each name to its Result. A process has one device, so each gets its own."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(measure_here, (device, arch, producer, names))
 
 
 def ratios(results, field):
     """Ours over native, for the kernels where both have a value."""
-    pairs = {name: [getattr(side, field) for side in sides] for name, sides in results.items()}
+    pairs = {name: [getattr(side, field) for side in sides[:2]] for name, sides in results.items()}
     return {name: ours / native for name, (ours, native) in pairs.items() if ours and native}
 
 
@@ -113,11 +135,11 @@ def mean(results, field):
 
 
 def lower_occupancy(results):
-    return sum(ours.occupancy < native.occupancy for ours, native in results.values()) / len(results)
+    return sum(ours.occupancy < native.occupancy for ours, native, _ in results.values()) / len(results)
 
 
 def new_scratch(results):
-    return sum(ours.scratch > 0 and not native.scratch for ours, native in results.values())
+    return sum(ours.scratch > 0 and not native.scratch for ours, native, _ in results.values())
 
 
 def count_rows(by_arch):
@@ -129,9 +151,15 @@ def count_rows(by_arch):
         return " / ".join(value if value == "-" else f"{value:.2f}" for value in means)
 
     def lines(results):
-        return {name: [side.line for side in sides] for name, sides in results.items()}
+        return {name: [side.line for side in sides[:2]] for name, sides in results.items()}
+
+    def specialised(results):
+        return statistics.geometric_mean(
+            r.specialised.line["cycles"] / r.native.line["cycles"] for r in results.values()
+        )
 
     yield from cycle_rows(each(lines), mean_limit=0.9, worst_limit=1.15, aim=0.75)
+    yield Row("Modelled cycles when specialised for the block, geometric mean", each(specialised), 0.9, 0.75)
     yield Row("Executed wave instructions, geometric mean", each(mean, "instructions"), 1, 0.9)
     yield Row("The same, worst kernel", each(lambda results: worst_of(ratios(results, "instructions"))), 1.25, 1)
     yield Row("Executed global, LDS and scratch accesses, geometric mean", each(mean, "accesses"), 1)

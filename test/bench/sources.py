@@ -23,8 +23,8 @@ def ptx(source, producer, *flags):
     return producers.ptx_from_clang(source, "-DWITHOUT_LIBDEVICE", *flags, headers=HEADERS)
 
 
-def translated(source, producer, arch):
-    flags = shlex.split(os.environ.get("PTX2AMD_BENCH_FLAGS", ""))
+def translated(source, producer, arch, *flags):
+    flags = [*flags, *shlex.split(os.environ.get("PTX2AMD_BENCH_FLAGS", ""))]
     command = [paths.PTX2AMD, ptx(source, producer), "--arch", arch, "-o", "-", *flags]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 

@@ -1,5 +1,6 @@
 // The verb that runs when none is named.
 #include "ReportOption.h"
+#include "Shapes.h"
 #include "ptx2amd/Backend/Machine.h"
 #include "ptx2amd/Backend/Workaround.h"
 #include "ptx2amd/Driver/Driver.h"
@@ -67,6 +68,21 @@ std::vector<Target> parseTargets(ArrayRef<std::string> lists) {
   return targets;
 }
 
+Blocks parseBlocks(const std::string &block, uint64_t wholeWarps) {
+  constexpr uint32_t warpSize = 32, mostThreads = 1024;
+  if (wholeWarps % warpSize || wholeWarps > mostThreads)
+    throw UsageError{"--whole-warps takes a multiple of 32, up to 1024"};
+  if (block.empty())
+    return {.wholeWarps = uint32_t(wholeWarps)};
+  if (wholeWarps)
+    throw UsageError{"--block cannot go with --whole-warps"};
+  auto sides = parseSides(block);
+  double threads = sides ? double((*sides)[0]) * (*sides)[1] * (*sides)[2] : 0;
+  if (threads < 1 || threads > mostThreads)
+    throw UsageError{"--block takes X, X,Y or X,Y,Z, with 1 to 1024 threads in all, not '" + block + "'"};
+  return {.shape = *sides};
+}
+
 void printTargets() {
   constexpr const char *row = "{0,-17}{1,-6}{2,-9}{3,-14}{4}\n";
   outs() << formatv(row, "Target", "Wave", "LDS KiB", "Minimum ROCm", "Generic family");
@@ -86,10 +102,10 @@ private:
   int compile();
 
   std::vector<std::string> inputs, inputNames, archs, kernels, llvmOptions;
-  std::string probes;
+  std::string probes, block;
   std::string output, emit = "obj", optLevel = "3", variables = "define", codeObjectVersion;
   ReportOption report;
-  uint64_t jobs = 0, acceptedFd = 0;
+  uint64_t jobs = 0, acceptedFd = 0, wholeWarps = 0;
   bool check = false, keepGoing = false, sharedInGlobal = false, debugInfo = false, remarks = false, timeReport = false;
   bool overflowOnly = false;
   bool lineTables = false, listTargets = false, listForms = false, printForms = false, supportTable = false;
@@ -112,6 +128,9 @@ void Compile::declare(Options &options) {
                "Compile now for launches with more shared memory than the GPU has");
   options.flag("--overflow-only", overflowOnly, "Compile only for such launches, as the runtime does at the first");
   options.option("--kernel", kernels, "NAME", "Compile only this kernel; may be repeated");
+  options.option("--block", block, "X[,Y[,Z]]", "Compile only for blocks of this shape");
+  options.option("--whole-warps", wholeWarps, "N",
+                 "Compile only for blocks of up to N threads whose width is a multiple of 32");
   options.option("--input-name", inputNames, "NAME",
                  "What messages and line tables call an input; one for each, in order");
   options.option("--accepted-fd", acceptedFd, "N", "Write a byte to this descriptor once the PTX has been accepted");
@@ -162,6 +181,7 @@ driver::Options Compile::driverOptions() const {
                      : sharedInGlobal ? lower::Overflow::Ahead
                                       : lower::Overflow::Deferred;
   options.kernels = kernels;
+  options.blocks = parseBlocks(block, wholeWarps);
   options.inputNames = inputNames;
   if (acceptedFd)
     options.onAccepted = [this] { std::ignore = write(acceptedFd, "\n", 1); };

@@ -1,5 +1,6 @@
 // ptx2amd launch
 #include "HostArray.h"
+#include "Shapes.h"
 #include "Verbs.h"
 #include "ptx2amd/Backend/Machine.h"
 #include "ptx2amd/Driver/Driver.h"
@@ -48,21 +49,11 @@ struct Argument {
   size_t paramBytes() const { return byValue ? array.data.size() : sizeof buffer; }
 };
 
-/// Numbers between commas or x's.
-std::optional<std::vector<uint64_t>> parseShape(StringRef text) {
-  std::vector<uint64_t> shape;
-  for (StringRef side : llvm::split(text, text.contains(',') ? ',' : 'x'))
-    if (side.getAsInteger(10, shape.emplace_back()))
-      return std::nullopt;
-  return shape;
-}
-
 void parseDimensions(const char *option, StringRef text, uint32_t (&sides)[3]) {
-  auto shape = parseShape(text);
-  if (!shape || shape->size() > 3 || *llvm::max_element(*shape) > UINT32_MAX)
+  auto parsed = parseSides(text);
+  if (!parsed)
     throw Stop{llvm::formatv("{0} takes X, X,Y or X,Y,Z, not '{1}'", option, text), BadUsage};
-  shape->resize(3, 1);
-  llvm::copy(*shape, sides);
+  llvm::copy(*parsed, sides);
 }
 
 std::optional<Argument> parseOutput(StringRef text) {

@@ -24,6 +24,7 @@ struct Options {
   lower::Overflow overflow = lower::Overflow::Deferred;
   bool keepGoing = false;           ///< A kernel that cannot be compiled gets a refusal in the launch note.
   std::vector<std::string> kernels; ///< Empty means all.
+  Blocks blocks;
   LiftOptions::Variables variables = LiftOptions::Define;
   std::vector<std::string> inputNames; ///< What messages and line tables call the first inputs, instead of their paths.
   unsigned jobs = 1;

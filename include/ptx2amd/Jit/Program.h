@@ -1,6 +1,7 @@
 // Compiles PTX that arrives at run time, by running the compiler as a child process.
 #pragma once
 
+#include "ptx2amd/Base/Blocks.h"
 #include "ptx2amd/Base/Fatbin.h"
 
 #include <filesystem>
@@ -80,10 +81,11 @@ public:
   Result compileWhole(const std::string &target) const;
   /// The whole program, unless it is split: its kernels then have neither code nor a refusal.
   /// A kernel that is sure to be wanted next is compiled meanwhile, if a core is idle.
-  Result compileBase(const std::string &target, const std::string &nextKernel = "") const;
-  Result compileKernel(const std::string &target, const std::string &kernel) const;
+  Result compileBase(const std::string &target, const std::string &nextKernel = "", const Blocks &blocks = {}) const;
+  /// Code for any block serves instead, if the cache has that or it is being compiled.
+  Result compileKernel(const std::string &target, const std::string &kernel, const Blocks &blocks = {}) const;
   /// The same, but if a core is left for the next kernel, it returns as soon as the PTX is accepted.
-  PendingKernel startKernel(const std::string &target, const std::string &kernel) const;
+  PendingKernel startKernel(const std::string &target, const std::string &kernel, const Blocks &blocks) const;
 
 private:
   class State;

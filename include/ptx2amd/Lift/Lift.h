@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx2amd/Base/ABI/LaunchInfo.h"
+#include "ptx2amd/Base/Blocks.h"
 #include "ptx2amd/Support/Diagnostics.h"
 
 #include <llvm/IR/Module.h>
@@ -33,6 +34,7 @@ struct LiftOptions {
   bool keepGoing = false;   ///< Leave out a refused kernel, with a warning, instead of failing.
   bool sourceLines = false; ///< Debug locations follow .loc where there is one, instead of the PTX.
   Probes probes;
+  Blocks blocks;
 };
 
 struct LiftedModule {

@@ -22,6 +22,7 @@ using PassFunction = void(llvm::Module &, const PassContext &);
 inline constexpr llvm::StringLiteral variantOfAttribute = "ptx-variant-of";   ///< The PTX kernel's name.
 inline constexpr llvm::StringLiteral mappingAttribute = "ptx-mapping";        ///< Variant::mapping.
 inline constexpr llvm::StringLiteral maxThreadsAttribute = "ptx-max-threads"; ///< Else the flat work-group size.
+inline constexpr llvm::StringLiteral rowUnitAttribute = "ptx-row-unit";       ///< Variant::widthUnit.
 
 /// As a module flag, asks for variants that keep shared memory in global memory. On those, Variant::globalShared.
 inline constexpr llvm::StringLiteral globalSharedAttribute = "ptx-global-shared";
@@ -31,10 +32,16 @@ bool isKernel(const llvm::Function &function);
 /// The name of the PTX kernel that an entry is a variant of.
 llvm::StringRef ptxNameOf(const llvm::Function &entry);
 
-/// Copies a kernel as the entry NAME.SUFFIX. A launch takes the variant with the lowest limit that covers its block.
+/// Copies a kernel as the entry NAME.SUFFIX. A launch takes the choosiest variant that takes its block.
 llvm::Function *cloneVariant(llvm::Function &kernel, llvm::StringRef suffix);
 
 /// The upper bound of the kernel's "amdgpu-flat-work-group-size".
 unsigned maxWorkGroupSize(const llvm::Function &kernel);
+
+/// The entry is only for blocks whose width is a multiple of this.
+unsigned rowUnitOf(const llvm::Function &kernel);
+
+/// A wave's share of the vector registers when a block of this size must fit.
+unsigned registersAllowed(unsigned threads, const Target &target);
 
 } // namespace ptx2amd

@@ -18,9 +18,6 @@ bool isDispatched(const llvm::Function &kernel);
 /// Whether every site must go through the dispatcher, needed or not. That is for tests and measurements.
 bool dispatchesEverySite();
 
-/// The kernel's body is only for blocks whose width is a multiple of this. Others take a dispatched copy.
-unsigned rowUnitOf(const llvm::Function &kernel);
-
 /// Moves `fallback`, a copy of the kernel, inside it. The copy runs if `count` is no multiple of `unit`.
 void mergeFallback(llvm::Function &kernel, llvm::Function &fallback, unsigned unit,
                    llvm::function_ref<llvm::Value *(llvm::IRBuilderBase &)> count);

@@ -16,7 +16,6 @@ PassFunction exitFirst;
 PassFunction expandNamedBarriers;
 PassFunction pollAbort;
 PassFunction dispatchLanes;
-PassFunction mergeFallbacks;
 PassFunction lowerBarriers;
 PassFunction lowerWarpOps;
 PassFunction lowerClocks;

@@ -66,6 +66,7 @@ abi::Variant readVariant(const Node &node) {
   variant.globalShared = node["globalShared"].asU32();
   variant.overflows = node["overflows"].asBool();
   variant.ignoresDynamicShared = node["ignoresDynamicShared"].asBool();
+  variant.widthUnit = std::max(node["widthUnit"].asU32(), 1u);
   variant.mapping = node["mapping"].asString();
   return variant;
 }

@@ -2,6 +2,7 @@
 
 #include "Borrowing.h"
 #include "ptx2amd/Ops/Ops.h"
+#include "ptx2amd/Ops/Pass.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
@@ -182,7 +183,7 @@ bool blocksAreMultiplesOf(const Function &kernel, unsigned threads) {
   uint64_t required = 1;
   for (unsigned axis = 0; size && axis < size->getNumOperands(); ++axis)
     required *= mdconst::extract<ConstantInt>(size->getOperand(axis))->getZExtValue();
-  return required % threads == 0;
+  return required % threads == 0 || rowUnitOf(kernel) % threads == 0;
 }
 
 bool allowsTwins(const Function &kernel) { return none_of(instructions(kernel), noticesTwins); }

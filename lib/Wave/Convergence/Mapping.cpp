@@ -18,9 +18,7 @@ namespace ptx2amd::wave {
 namespace {
 
 constexpr StringLiteral dispatcherMapping = "dispatcher";
-/// Names the dispatched copy, which is a kernel of its own until merge-fallbacks.
-constexpr StringLiteral fallbackAttribute = "ptx-fallback";
-constexpr StringLiteral rowUnitAttribute = "ptx-row-unit";
+constexpr StringLiteral copyMapping = "dispatched copy, for other widths";
 
 cl::opt<bool> alwaysDispatch("ptx2amd-always-dispatch",
                              cl::desc("Use the dispatcher for every kernel that has a warp operation or a barrier"));
@@ -62,24 +60,25 @@ void choose(Function &kernel, const PassContext &context) {
     return dispatch(kernel);
   std::string plain = pairsWarps(kernel, context.target) ? "two warps per wave" : "one warp per wave";
   std::optional<Obstacle> obstacle =
-      mayWait(kernel) ? ObstacleAnalysis(kernel, context, 1).firstObstacle() : std::nullopt;
+      mayWait(kernel) ? ObstacleAnalysis(kernel, context, rowUnitOf(kernel)).firstObstacle() : std::nullopt;
   if (!obstacle) {
     kernel.addFnAttr(mappingAttribute, plain);
     remark(kernel, {}, "runs in lock step, " + plain);
     return;
   }
   unsigned widest = pairsWarps(kernel, context.target) ? context.target.waveSize() : warp::warpSize;
-  std::optional<Obstacle> left;
-  for (unsigned unit = warp::warpSize; unit <= widest; unit *= 2) {
+  std::optional<Obstacle> left = obstacle;
+  bool knowsWidth = kernel.hasMetadata("reqd_work_group_size");
+  for (unsigned unit = std::max(warp::warpSize, 2 * rowUnitOf(kernel)); unit <= widest && !knowsWidth; unit *= 2) {
     left = ObstacleAnalysis(kernel, context, unit).firstObstacle();
     if (left)
       continue;
-    Function *fallback = cloneVariant(kernel, "fallback");
-    dispatch(*fallback);
-    kernel.addFnAttr(fallbackAttribute, fallback->getName());
-    kernel.addFnAttr(rowUnitAttribute, std::to_string(unit));
+    // The entry with the kernel's own name takes every block, since any launcher may use it.
+    Function *inRows = cloneVariant(kernel, "rows" + std::to_string(unit));
+    inRows->addFnAttr(rowUnitAttribute, std::to_string(unit));
     plain += ", if the block's width is a multiple of " + std::to_string(unit);
-    kernel.addFnAttr(mappingAttribute, plain);
+    inRows->addFnAttr(mappingAttribute, plain);
+    kernel.addFnAttr(mappingAttribute, copyMapping);
     return remark(kernel, obstacle->where->getDebugLoc(),
                   "runs in lock step, " + plain + "; otherwise " + describe(*obstacle));
   }
@@ -94,12 +93,10 @@ bool pairsWarps(const Function &kernel, const Target &target) {
 }
 
 bool isDispatched(const Function &kernel) {
-  return kernel.getFnAttribute(mappingAttribute).getValueAsString() == dispatcherMapping;
+  return is_contained({dispatcherMapping, copyMapping}, kernel.getFnAttribute(mappingAttribute).getValueAsString());
 }
 
 bool dispatchesEverySite() { return alwaysDispatch; }
-
-unsigned rowUnitOf(const Function &kernel) { return kernel.getFnAttributeAsParsedInteger(rowUnitAttribute, 1); }
 
 void chooseMapping(Module &module, const PassContext &context) {
   for (Function *kernel : SmallVector<Function *>(make_pointer_range(kernelsOf(module))))
@@ -121,18 +118,6 @@ void mergeFallback(Function &kernel, Function &fallback, unsigned unit, function
   InlineFunctionInfo info;
   InlineFunction(*call, info);
   fallback.eraseFromParent();
-}
-
-/// Puts each dispatched copy inside its kernel, behind a test of the block's width, so that any launcher gets it.
-void mergeFallbacks(Module &module, const PassContext &context) {
-  for (Function &kernel : module) {
-    if (!kernel.hasFnAttribute(fallbackAttribute))
-      continue;
-    Function *fallback = module.getFunction(kernel.getFnAttribute(fallbackAttribute).getValueAsString());
-    kernel.removeFnAttr(fallbackAttribute);
-    context.analyses.clear(*fallback, fallback->getName());
-    mergeFallback(kernel, *fallback, rowUnitOf(kernel), [](IRBuilderBase &b) { return warp::blockSize(b, 0); });
-  }
 }
 
 } // namespace ptx2amd::wave

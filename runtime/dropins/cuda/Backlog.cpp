@@ -40,7 +40,7 @@ void lose(const Waiting &failed, CUresult cause) {
 
 void submit(const Waiting &next) try {
   next.stream->context->checkUsable();
-  next.launch.function->load();
+  next.launch.function->load(next.launch.function->buildFor(next.launch.config));
   next.stream->submit(next.launch);
 } catch (const Failure &failure) {
   lose(next, CUresult(failure.code));

@@ -28,9 +28,10 @@ void addWork(std::vector<Work> &list, Graph &graph) {
     if (!node->enabled)
       continue;
     if (auto *launch = std::get_if<KernelLaunch>(&operation)) {
-      launch->function->load();
+      Build &build = launch->function->buildFor(launch->config);
+      launch->function->load(build);
       list.emplace_back(
-          [kernel = launch->function->kernel, config = launch->config, params = launch->params](ptx2amd_stream queue) {
+          [kernel = build.kernel, config = launch->config, params = launch->params](ptx2amd_stream queue) {
             check(ptx2amd_launch(queue, kernel, &config, params.data(), params.size()));
           });
     } else if (auto *copy = std::get_if<Copy>(&operation)) {

@@ -137,7 +137,7 @@ void cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
 
 void cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1 *params) {
   KernelLaunch &launch = operationOf<KernelLaunch>(node);
-  std::shared_ptr<Module> module = launch.function->load();
+  std::shared_ptr<Module> module = launch.function->load(launch.function->buildFor(launch.config));
   const ptx2amd_kernel_info &info = launch.function->info();
   std::vector<void *> &pointers = nodeFor(node).argumentPointers;
   pointers.clear();

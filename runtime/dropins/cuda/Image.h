@@ -24,6 +24,7 @@ public:
 
   jit::Options compiler;
   std::string firstKernel; ///< The one that the module is being loaded for, if that is known.
+  Blocks firstBlocks;
 
 private:
   struct Log {

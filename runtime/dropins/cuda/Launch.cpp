@@ -2,6 +2,7 @@
 #include "Backlog.h"
 #include "Module.h"
 #include "References.h"
+#include "ptx2amd/Base/ABI/LaunchInfo.h"
 
 #include <algorithm>
 #include <cstring>
@@ -11,22 +12,29 @@ namespace {
 
 constexpr int warpSize = 32;
 
+std::shared_ptr<Function> functionOf(CUfunction handle) {
+  return Functions::find(handle) ? Functions::find(handle) : functionFor(handle, currentContext());
+}
+
 /// A function with its code, held so that another thread cannot unload it.
 struct LoadedFunction {
   explicit LoadedFunction(CUfunction handle)
-      : function(Functions::find(handle) ? Functions::find(handle) : functionFor(handle, currentContext())),
-        module(function->load()) {}
+      : function(functionOf(handle)), build(function->general), module(function->load(build)) {}
+  /// With the code that blocks of this many threads will run.
+  LoadedFunction(CUfunction handle, int threads)
+      : function(functionOf(handle)), build(function->buildForOccupancy(threads)), module(function->load(build)) {}
   Function *operator->() const { return function.get(); }
 
   std::shared_ptr<Function> function;
+  Build &build;
   std::shared_ptr<Module> module;
 };
 
 /// Until the program asks for more, it hears of what fits in LDS.
-int dynamicSharedLimit(const Function &function) {
-  const ptx2amd_kernel_info &info = function.info();
-  uint32_t lds = function.context->device.info->shared_bytes_per_block;
-  return function.maxDynamicShared.value_or(
+int dynamicSharedLimit(const LoadedFunction &loaded) {
+  const ptx2amd_kernel_info &info = loaded.build.info();
+  uint32_t lds = loaded->context->device.info->shared_bytes_per_block;
+  return loaded->maxDynamicShared.value_or(
       std::min(info.max_dynamic_shared_bytes, lds - std::min(lds, info.static_shared_bytes)));
 }
 
@@ -37,10 +45,10 @@ size_t constantBytes(const Module &module) {
   return bytes;
 }
 
-int residentBlocks(const Function &function, int threads, size_t sharedBytes) {
+int residentBlocks(const LoadedFunction &loaded, int threads, size_t sharedBytes) {
   uint32_t blocks = 0;
-  if (sharedBytes <= size_t(dynamicSharedLimit(function)) && uint32_t(threads) <= function.info().max_threads)
-    check(ptx2amd_kernel_occupancy(function.kernel, threads, sharedBytes, &blocks));
+  if (sharedBytes <= size_t(dynamicSharedLimit(loaded)) && uint32_t(threads) <= loaded->info().max_threads)
+    check(ptx2amd_kernel_occupancy(loaded.build.kernel, threads, sharedBytes, &blocks));
   return blocks;
 }
 
@@ -76,9 +84,15 @@ std::vector<char> packParams(const ptx2amd_kernel_info &info, void **arguments, 
   return block;
 }
 
-void checkSharedFits(const Function &function, uint32_t bytes) {
+/// The dynamic shared memory that it is sure to take, even if it has no code yet.
+uint32_t sharedRoom(const Build &build) {
+  constexpr uint32_t mostStatic = 48 << 10;
+  return build.info().has_code ? build.info().max_dynamic_shared_bytes : abi::maxSharedBytes - mostStatic;
+}
+
+void checkSharedFits(const Function &function, const Build &build, uint32_t bytes) {
   const ptx2amd_device_info &device = *function.context->device.info;
-  if (uint32_t room = function.info().max_dynamic_shared_bytes; bytes > room)
+  if (uint32_t room = build.info().max_dynamic_shared_bytes; bytes > room)
     fail(CUDA_ERROR_INVALID_VALUE, "'" + function.name + "' asks for " + std::to_string(bytes) +
                                        " bytes of dynamic shared memory, but " + device.target + " has " +
                                        std::to_string(device.shared_bytes_per_block) +
@@ -86,9 +100,9 @@ void checkSharedFits(const Function &function, uint32_t bytes) {
                                        "; use smaller tiles or fewer stages, or set PTX2AMD_FLAGS=--shared-in-global");
 }
 
-void checkSharedLimit(const Function &function, const ptx2amd_launch_config &config) {
+void checkSharedLimit(const Function &function, const Build &build, const ptx2amd_launch_config &config) {
   if (function.maxDynamicShared && config.shared_bytes > uint32_t(*function.maxDynamicShared) &&
-      config.shared_bytes <= function.info().max_dynamic_shared_bytes)
+      config.shared_bytes <= sharedRoom(build))
     fail(CUDA_ERROR_INVALID_VALUE, "the launch of '" + function.name + "' asks for " +
                                        std::to_string(config.shared_bytes) +
                                        " bytes of dynamic shared memory, but the program has limited it to " +
@@ -133,9 +147,9 @@ bool hasValidShape(const KernelLaunch &launch) {
 }
 
 /// Whether a launch may be reported as made before it is. One that might be refused must return its own error.
-bool mayJoinBacklog(const KernelLaunch &launch, const Stream &stream) {
+bool mayJoinBacklog(const KernelLaunch &launch, const Build &build, const Stream &stream) {
   constexpr uint32_t sharedWithoutOptIn = 48 << 10;
-  const ptx2amd_kernel_info &info = launch.function->info();
+  const ptx2amd_kernel_info &info = build.info();
   bool nearCapture = stream.capture || std::ranges::any_of(stream.context->blockingStreams, [](const Stream *other) {
                        return other->capture != nullptr;
                      });
@@ -161,12 +175,13 @@ void submitLaunch(const CUlaunchConfig &config, CUfunction function, void **argu
   for (CUevent event : events)
     require((Events::get(event)->flags & (CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)) == CU_EVENT_DISABLE_TIMING);
   Function &kernel = *launch.function;
-  bool mayWait = (hasBacklog() || !kernel.info().has_code) && events.empty() && mayJoinBacklog(launch, *stream);
-  std::shared_ptr<Module> module = mayWait ? kernel.startLoading() : kernel.load();
-  checkSharedLimit(kernel, launch.config);
+  Build &build = kernel.buildFor(launch.config);
+  bool mayWait = (hasBacklog() || !build.info().has_code) && events.empty() && mayJoinBacklog(launch, build, *stream);
+  std::shared_ptr<Module> module = mayWait ? kernel.startLoading(build) : kernel.load(build);
+  checkSharedLimit(kernel, build, launch.config);
   // Graphs must not use references, so a capture has nothing to record.
   std::shared_ptr<References> references = stream->capture ? nullptr : module->references;
-  if (mayWait && !references && (!kernel.info().has_code || hasBacklog()))
+  if (mayWait && !references && (!build.info().has_code || hasBacklog()))
     return addToBacklog(std::move(launch), std::move(stream));
   if (hasBacklog()) {
     finishBacklog();
@@ -191,14 +206,15 @@ void submitLaunch(const CUlaunchConfig &config, CUfunction function, void **argu
 
 KernelLaunch makeLaunch(const CUDA_KERNEL_NODE_PARAMS_v1 &params, Context &context) {
   KernelLaunch launch = describeLaunch(params, context);
-  std::shared_ptr<Module> module = launch.function->load();
-  checkSharedLimit(*launch.function, launch.config);
+  Build &build = launch.function->buildFor(launch.config);
+  std::shared_ptr<Module> module = launch.function->load(build);
+  checkSharedLimit(*launch.function, build, launch.config);
   return launch;
 }
 
 void checkNode(const KernelLaunch &launch) {
   require(hasValidShape(launch));
-  checkSharedFits(*launch.function, launch.config.shared_bytes);
+  checkSharedFits(*launch.function, launch.function->buildFor(launch.config), launch.config.shared_bytes);
 }
 
 void applyAttribute(KernelLaunch &launch, CUlaunchAttributeID id, const CUlaunchAttributeValue &value) {
@@ -218,9 +234,9 @@ void run(const KernelLaunch &launch, Stream &stream) {
   Context &home = *launch.function->context;
   if (&home != stream.context)
     return runInContext(home, launch, stream);
-  std::shared_ptr<Module> module = launch.function->load();
-  checkUnlocked(ptx2amd_launch, stream.queue, launch.function->kernel, &launch.config, launch.params.data(),
-                launch.params.size());
+  Build &build = launch.function->buildFor(launch.config);
+  std::shared_ptr<Module> module = launch.function->load(build);
+  checkUnlocked(ptx2amd_launch, stream.queue, build.kernel, &launch.config, launch.params.data(), launch.params.size());
 }
 
 void cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
@@ -262,7 +278,7 @@ static int attributeOf(const LoadedFunction &loaded, CUfunction_attribute attrib
   case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
     return capability().report();
   case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-    return dynamicSharedLimit(*loaded.function);
+    return dynamicSharedLimit(loaded);
   case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
     return loaded->preferredCarveout;
   default:
@@ -276,14 +292,16 @@ void cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction f
 }
 
 void cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-  LoadedFunction loaded(function);
+  // The code is left for the launch to compile, which knows the block.
+  std::shared_ptr<Function> found = functionOf(function);
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
     require(value >= 0);
-    checkSharedFits(*loaded.function, value);
-    loaded->maxDynamicShared = value;
+    if (uint32_t(value) > sharedRoom(found->general))
+      checkSharedFits(*found, LoadedFunction(function).build, value);
+    found->maxDynamicShared = value;
   } else if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
     require(value >= -1 && value <= 100);
-    loaded->preferredCarveout = value;
+    found->preferredCarveout = value;
   } else {
     require(attribute > CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET && attribute < CU_FUNC_ATTRIBUTE_MAX);
     require(value >= 0);
@@ -293,17 +311,21 @@ void cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int
 }
 
 void cuFuncSetCacheConfig(CUfunction function, int config) {
-  cuFuncLoad(function);
+  functionOf(function);
   require(unsigned(config) <= CU_FUNC_CACHE_PREFER_EQUAL);
 }
 
 void cuFuncSetSharedMemConfig(CUfunction function, int config) {
-  cuFuncLoad(function);
+  functionOf(function);
   require(unsigned(config) <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
 }
 
 void cuFuncLoad(CUfunction function) { LoadedFunction loaded(function); }
-void cuFuncIsLoaded(int *state, CUfunction function) { deref(state) = Functions::get(function)->info().has_code != 0; }
+void cuFuncIsLoaded(int *state, CUfunction function) {
+  std::shared_ptr<Function> found = Functions::get(function);
+  deref(state) = found->info().has_code || (found->special && found->special->info().has_code);
+}
+
 void cuFuncGetModule(CUmodule *module, CUfunction function) {
   deref(module) = Modules::of(Functions::get(function)->module.lock().get());
 }
@@ -316,18 +338,18 @@ void cuFuncGetName(const char **name, CUfunction function) {
 }
 
 void cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes) {
-  LoadedFunction loaded(function);
-  require(index < loaded->info().param_count);
-  setIfAsked(offset, loaded->info().params[index].offset);
-  setIfAsked(bytes, loaded->info().params[index].bytes);
+  const ptx2amd_kernel_info &info = functionOf(function)->info();
+  require(index < info.param_count);
+  setIfAsked(offset, info.params[index].offset);
+  setIfAsked(bytes, info.params[index].bytes);
 }
 
 // Occupancy. The flags concern an NVIDIA cache setting.
 
 void cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads, size_t sharedBytes) {
-  LoadedFunction loaded(function);
+  LoadedFunction loaded(function, threads);
   require(threads > 0);
-  deref(blocks) = residentBlocks(*loaded.function, threads, sharedBytes);
+  deref(blocks) = residentBlocks(loaded, threads, sharedBytes);
 }
 
 void cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunction function, int threads,
@@ -339,6 +361,7 @@ void cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunctio
 void cuOccupancyMaxPotentialBlockSize(int *minGrid, int *threads, CUfunction function, CUoccupancyB2DSize sharedFor,
                                       size_t sharedBytes, int threadLimit) {
   LoadedFunction loaded(function);
+  loaded->toldOccupancy = true;
   require(threadLimit >= 0);
   int limit = std::min<int>(loaded->info().max_threads, threadLimit ? threadLimit : INT32_MAX), bestBlocks = 0;
   deref(threads) = 0;
@@ -348,7 +371,7 @@ void cuOccupancyMaxPotentialBlockSize(int *minGrid, int *threads, CUfunction fun
       Unlocked unlocked;
       sharedBytes = sharedFor(size);
     }
-    if (int blocks = residentBlocks(*loaded.function, size, sharedBytes); blocks * size > bestBlocks * *threads) {
+    if (int blocks = residentBlocks(loaded, size, sharedBytes); blocks * size > bestBlocks * *threads) {
       bestBlocks = blocks;
       *threads = size;
     }
@@ -364,12 +387,12 @@ void cuOccupancyMaxPotentialBlockSizeWithFlags(int *minGrid, int *threads, CUfun
 }
 
 void cuOccupancyAvailableDynamicSMemPerBlock(size_t *sharedBytes, CUfunction function, int blocks, int threads) {
-  LoadedFunction loaded(function);
-  require(blocks > 0 && threads > 0 && residentBlocks(*loaded.function, threads, 0) >= blocks);
-  size_t fits = 0, tooMuch = dynamicSharedLimit(*loaded.function) + 1;
+  LoadedFunction loaded(function, threads);
+  require(blocks > 0 && threads > 0 && residentBlocks(loaded, threads, 0) >= blocks);
+  size_t fits = 0, tooMuch = dynamicSharedLimit(loaded) + 1;
   while (tooMuch - fits > 1) {
     size_t middle = (fits + tooMuch) / 2;
-    (residentBlocks(*loaded.function, threads, middle) >= blocks ? fits : tooMuch) = middle;
+    (residentBlocks(loaded, threads, middle) >= blocks ? fits : tooMuch) = middle;
   }
   deref(sharedBytes) = fits;
 }

@@ -1,6 +1,8 @@
 // Libraries and their kernels.
 #include "Module.h"
 
+#include <cstring>
+
 namespace ptx2amd::cuda {
 namespace {
 
@@ -64,11 +66,15 @@ std::shared_ptr<Function> functionFor(CUfunction handle, Context &context) {
 void cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *options, void **values, unsigned count,
                        int *libraryOptions, void **libraryValues, unsigned libraryCount) {
   loadLibrary(library, {count, options, values}, [&](Image &parsed, JitOptions &jit) {
-    for (const int &option : spanOf(libraryOptions, libraryCount))
+    for (const int &option : spanOf(libraryOptions, libraryCount)) {
+      auto value = [&] { return libraryValues[&option - libraryOptions]; };
       if (option == CU_LIBRARY_BINARY_IS_PRESERVED)
         parsed.lifetime = jit::Lifetime::Lasting;
       else if (option == firstKernelOption)
-        jit.firstKernel = static_cast<const char *>(libraryValues[&option - libraryOptions]);
+        jit.firstKernel = static_cast<const char *>(value());
+      else if (option == firstBlockOption)
+        std::memcpy(jit.firstBlocks.shape.data(), value(), sizeof(dim3));
+    }
     parsed.addFromPointer(image, jit);
   });
 }

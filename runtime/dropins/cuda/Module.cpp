@@ -1,7 +1,6 @@
 #include "Module.h"
 
 #include "Memory.h"
-#include "Trace.h"
 
 namespace ptx2amd::cuda {
 namespace {
@@ -39,8 +38,8 @@ void loadBase(Module &module, JitOptions &options) {
     report("falling back on the embedded PTX, which is compiled at run time: " + mismatch, "note");
   const jit::Program &program = *source.program;
   std::string target = module.context->device.info->target;
-  std::string object =
-      options.compile(program.name(), [&] { return program.compileBase(target, options.firstKernel); });
+  std::string object = options.compile(
+      program.name(), [&] { return program.compileBase(target, options.firstKernel, options.firstBlocks); });
   module.fromPtx = true;
   if (ptx2amd_status status = loadObject(*module.context, object, source.managedOwner, module.base))
     options.refuse(resultOf(status), ptx2amd_last_error());
@@ -53,7 +52,7 @@ void addFunctions(const std::shared_ptr<Module> &module) {
   for (ptx2amd_kernel kernel : std::span(kernels, count)) {
     std::string name = ptx2amd_kernel_get_info(kernel)->name;
     Functions::add(module->functions[name] =
-                       std::make_shared<Function>(Function{module, module->context, name, kernel}));
+                       std::make_shared<Function>(Function{module, module->context, name, {kernel}}));
   }
 }
 
@@ -76,33 +75,6 @@ std::span<const ptx2amd_variable> variablesOf(const CodeObject &object) {
   if (object)
     ptx2amd_module_variables(object.get(), &variables, &count);
   return {variables, count};
-}
-
-bool needsCompiling(const Function &function, const Module &module) {
-  return !function.info().has_code && !function.info().refusal && module.fromPtx;
-}
-
-void compileKernel(Function &function, Module &module) {
-  require(!function.compileFailure, function.compileFailure);
-  std::string object, target = module.context->device.info->target;
-  try {
-    std::shared_future<jit::Result> pending = function.pending;
-    auto compile = [&] {
-      return pending.valid() ? pending.get() : module.source->program->compileKernel(target, function.name);
-    };
-    object = JitOptions().compile(function.name, compile, function.pendingSince);
-  } catch (const Failure &failure) {
-    function.compileFailure = failure.code;
-    function.pending = {};
-    throw;
-  }
-  if (function.info().has_code) // Another thread got here first.
-    return;
-  function.pending = {};
-  CodeObject loaded;
-  check(loadObject(*module.context, object, module.base, loaded));
-  check(ptx2amd_module_find_kernel(loaded.get(), function.name.c_str(), &function.kernel));
-  module.kernelObjects.push_back(loaded);
 }
 
 CUmodule loadIntoCurrent(Image image, JitOptions &options) {
@@ -150,36 +122,13 @@ const ptx2amd_variable &Module::variable(const char *name) const {
   return *found;
 }
 
-std::shared_ptr<Module> Function::load() {
-  std::shared_ptr<Module> owner = module.lock();
-  require(owner != nullptr, CUDA_ERROR_INVALID_HANDLE);
-  if (needsCompiling(*this, *owner))
-    compileKernel(*this, *owner);
-  if (!info().has_code)
-    fail(info().refusal ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU,
-         "the kernel '" + name +
-             "' has no code: " + (info().refusal ? info().refusal : "it was left out of the object"));
-  return owner;
-}
-
-std::shared_ptr<Module> Function::startLoading() {
-  std::shared_ptr<Module> owner = module.lock();
-  if (owner && needsCompiling(*this, *owner) && !compileFailure) {
-    if (pending.valid())
-      return owner;
-    uint64_t start = nowInNanoseconds();
-    jit::PendingKernel started = [&] {
-      Unlocked unlocked;
-      return owner->source->program->startKernel(context->device.info->target, name);
-    }();
-    if (!pending.valid() && !info().has_code) { // Or another thread got here first.
-      pending = std::async(std::launch::deferred, std::move(started.finish));
-      pendingSince = start;
-      if (started.accepted)
-        return owner;
-    }
-  }
-  return load();
+ptx2amd_kernel Module::addKernel(std::string_view object, const std::string &name) {
+  CodeObject loaded;
+  ptx2amd_kernel kernel = nullptr;
+  check(loadObject(*context, object, base, loaded));
+  check(ptx2amd_module_find_kernel(loaded.get(), name.c_str(), &kernel));
+  kernelObjects.push_back(loaded);
+  return kernel;
 }
 
 std::shared_ptr<Module> loadModule(Context &context, std::shared_ptr<Source> source, JitOptions &options) {
@@ -225,7 +174,7 @@ void cuModuleGetLoadingMode(int *mode) { deref(mode) = CU_MODULE_LAZY_LOADING; }
 void cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
   std::shared_ptr<Function> found = Modules::get(module)->function(name);
   require(function);
-  found->load();
+  found->load(found->general);
   *function = Functions::of(found.get());
 }
 

@@ -33,24 +33,36 @@ struct LegacyLaunch {
   std::vector<char> params;
 };
 
+/// One compilation of a kernel.
+struct Build {
+  ptx2amd_kernel kernel; ///< In a split module it has no code until Function::load().
+  Blocks blocks;
+  int failure = 0;
+  std::shared_future<jit::Result> pending; ///< Between startLoading() and load(). Whoever asks first does the waiting.
+  uint64_t pendingSince = 0;
+
+  const ptx2amd_kernel_info &info() const { return *ptx2amd_kernel_get_info(kernel); }
+};
+
 struct Function {
   std::weak_ptr<Module> module;
   Context *context;
   std::string name;
-  ptx2amd_kernel kernel; ///< In a split module it has no code until load().
-  int compileFailure = 0;
+  Build general;                ///< For any block.
+  std::optional<Build> special; ///< For the blocks of its first use, if it had no code then.
+  bool toldOccupancy = false;
   std::optional<int> maxDynamicShared; ///< Unless the program sets it, all that the device has.
   int preferredCarveout = -1;
   LegacyLaunch legacy;
-  std::shared_future<jit::Result> pending; ///< Between startLoading() and load(). Whoever asks first does the waiting.
-  uint64_t pendingSince = 0;
 
+  Build &buildFor(const ptx2amd_launch_config &launch);
+  Build &buildForOccupancy(uint32_t threads);
   /// Compiles the kernel if need be, or fails with the reason why it has no code. The module stays loaded for as long
   /// as the result is held.
-  std::shared_ptr<Module> load();
+  std::shared_ptr<Module> load(Build &build);
   /// The same, but it may return as soon as the compiler has accepted the PTX. load() then does the rest.
-  std::shared_ptr<Module> startLoading();
-  const ptx2amd_kernel_info &info() const { return *ptx2amd_kernel_get_info(kernel); }
+  std::shared_ptr<Module> startLoading(Build &build);
+  const ptx2amd_kernel_info &info() const { return general.info(); }
 };
 
 struct Module {
@@ -60,6 +72,8 @@ struct Module {
   std::shared_ptr<Function> function(const char *name) const;
   const ptx2amd_variable &variable(const char *name) const;
   std::span<const ptx2amd_variable> variables() const;
+  /// Loads the object of one kernel of a split module.
+  ptx2amd_kernel addKernel(std::string_view object, const std::string &name);
 
   Context *context;
   std::shared_ptr<Source> source;

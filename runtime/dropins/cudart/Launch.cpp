@@ -43,7 +43,7 @@ void launch(const cudaLaunchConfig_t &config, const void *stub, void **arguments
   CUlaunchConfig converted{
       grid.x, grid.y,     grid.z,        block.x, block.y, block.z, unsigned(std::min<size_t>(sharedBytes, UINT32_MAX)),
       stream, attributes, attributeCount};
-  CUfunction function = functionFor(stub);
+  CUfunction function = functionFor(stub, &block);
   try {
     driver::cuLaunchKernelEx(&converted, function, arguments, extra);
   } catch (const cuda::Failure &failure) {

@@ -54,16 +54,16 @@ Symbol findSymbol(const std::unordered_map<const void *, Symbol> &table, const v
 }
 
 /// A failure in the image is remembered, so that it is neither compiled nor reported again.
-CUlibrary load(Binary &binary, const char *firstKernel = "") {
+CUlibrary load(Binary &binary, const char *firstKernel = "", const dim3 *block = nullptr) {
   std::lock_guard guard(binary.loading);
   require(!binary.failure, binary.failure);
   if (binary.library)
     return binary.library;
   try {
-    int options[] = {CU_LIBRARY_BINARY_IS_PRESERVED, firstKernelOption};
-    void *values[] = {toPointer(1), const_cast<char *>(firstKernel)};
+    int options[] = {CU_LIBRARY_BINARY_IS_PRESERVED, firstKernelOption, firstBlockOption};
+    void *values[] = {toPointer(1), const_cast<char *>(firstKernel), const_cast<dim3 *>(block)};
     driver::cuLibraryLoadData(&binary.library, binary.wrapper, nullptr, nullptr, 0, options, values,
-                              std::size(options));
+                              block ? std::size(options) : 1);
   } catch (const cuda::Failure &failure) {
     if (failure.code == cudaErrorInvalidPtx || failure.code == cudaErrorNoKernelImageForDevice)
       binary.failure = failure.code;
@@ -99,7 +99,7 @@ int initializeModule(Binary &binary) try {
 
 CUlibrary libraryOf(void **binary) { return load(binaryOf(binary)); }
 
-CUfunction functionFor(const void *stub) {
+CUfunction functionFor(const void *stub, const dim3 *launchedWith) {
   require(stub, cudaErrorInvalidDeviceFunction);
   refreshTextures();
   Symbol symbol = findSymbol(registry().kernels, stub);
@@ -107,7 +107,7 @@ CUfunction functionFor(const void *stub) {
     return static_cast<CUfunction>(const_cast<void *>(stub));
   if (!symbol.kernel) {
     renamingFailure(CUDA_ERROR_NOT_FOUND, cudaErrorInvalidDeviceFunction, [&] {
-      driver::cuLibraryGetKernel(&symbol.kernel, load(*symbol.binary, symbol.name), symbol.name);
+      driver::cuLibraryGetKernel(&symbol.kernel, load(*symbol.binary, symbol.name, launchedWith), symbol.name);
     });
     std::lock_guard guard(registry().lock);
     registry().kernels[stub] = symbol;

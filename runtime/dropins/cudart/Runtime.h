@@ -28,7 +28,7 @@ void forgetError();
 int deviceAttribute(CUdevice_attribute attribute, int device);
 
 /// The kernel that a host stub launches. Anything else is taken to be a driver handle.
-CUfunction functionFor(const void *stub);
+CUfunction functionFor(const void *stub, const dim3 *launchedWith = nullptr);
 /// The same, and it fails unless the driver knows the result.
 CUfunction checkedFunctionFor(const void *stub);
 /// The reverse; null if the program registered no such kernel.

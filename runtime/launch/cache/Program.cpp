@@ -30,6 +30,12 @@ std::vector<std::string> flagsFromEnvironment() {
   return {std::istream_iterator<std::string>(words), {}};
 }
 
+std::string flagFor(const Blocks &blocks) {
+  auto [x, y, z] = blocks.shape;
+  return blocks.wholeWarps ? "--whole-warps=" + std::to_string(blocks.wholeWarps)
+                           : "--block=" + std::to_string(x) + ',' + std::to_string(y) + ',' + std::to_string(z);
+}
+
 /// The outlines that were used last. Each holds its program's text, so only some can stay.
 class RecentOutlines {
 public:
@@ -139,7 +145,7 @@ public:
     return cached ? std::move(*cached) : compileWhole(std::move(request), *outline());
   }
 
-  Result base(const std::string &target, const std::string &nextKernel) {
+  Result base(const std::string &target, const std::string &nextKernel, const Blocks &blocks) {
     if (splitting == Never)
       return whole(target);
     Request request = requestFor(target, splitting == Always ? "variables" : "base");
@@ -152,27 +158,31 @@ public:
     Texts texts = options.keepGoing ? source->excerptForBase() : source->texts;
     Awaited awaited(start(std::move(request), {"--variables=only"}, texts), units.front().name, options);
     if (!nextKernel.empty() && hasIdleCore())
-      LookAhead::expect(startAhead(target, nextKernel, *source));
+      LookAhead::expect(startAhead(target, nextKernel, blocks, *source));
     return awaited.finish();
   }
 
   enum class Until { Accepted, Ended };
 
-  PendingKernel kernel(const std::string &target, const std::string &name, Until until) {
-    Request request = requestFor(target, "kernel " + name);
-    std::unique_ptr<Compilation> compilation = LookAhead::claim(request.key);
-    if (std::optional<Result> cached = compilation ? std::nullopt : find(request))
-      return finished(std::move(*cached));
+  PendingKernel kernel(const std::string &target, const std::string &name, const Blocks &blocks, Until until) {
+    std::vector<Request> requests = requestsFor(target, name, blocks);
+    std::unique_ptr<Compilation> compilation;
+    for (const Request &request : requests) {
+      if (compilation = LookAhead::claim(request.key); compilation)
+        break;
+      if (std::optional<Result> cached = find(request))
+        return finished(std::move(*cached));
+    }
     std::shared_ptr<const Outline> source = outline();
     for (; !compilation && until == Until::Accepted && !hasIdleCore(); LookAhead::collect())
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     auto awaited = std::make_shared<Awaited>(
-        compilation ? std::move(compilation) : startKernel(std::move(request), name, *source), name, options);
+        compilation ? std::move(compilation) : startKernel(std::move(requests.front()), name, *source), name, options);
     if (!options.inBatch && !options.overflowOnly)
       lookAhead.noteNeed(*source, name);
     do {
       if (Awaited::isOnlyOne()) // Otherwise the program itself keeps the cores busy.
-        lookAhead.advance(*source, [&](const std::string &guess) { return startAhead(target, guess, *source); });
+        lookAhead.advance(*source, [&](const std::string &guess) { return startAhead(target, guess, {}, *source); });
       if (awaited->waitBriefly())
         return finished(awaited->finish());
     } while (until == Until::Ended || !awaited->isAccepted());
@@ -202,12 +212,23 @@ private:
     return found;
   }
 
-  Request requestFor(const std::string &target, const std::string &part) const {
+  /// For the code that would serve those blocks, the best first.
+  std::vector<Request> requestsFor(const std::string &target, const std::string &kernel, const Blocks &blocks) const {
+    std::vector<Request> requests;
+    if (blocks != Blocks())
+      requests.push_back(requestFor(target, "kernel " + kernel, flagFor(blocks)));
+    requests.push_back(requestFor(target, "kernel " + kernel));
+    return requests;
+  }
+
+  Request requestFor(const std::string &target, const std::string &part, const std::string &flag = "") const {
     // Code for the bare processor runs under any xnack or sramecc setting, so one entry serves every such machine.
     std::string processor = target.substr(0, target.find(':'));
     Request request{compiler,
                     identifyCompiler(compiler),
                     {"--arch=" + processor, "-O" + std::to_string(options.optimization), "-o", "-"}};
+    if (!flag.empty())
+      request.flags.push_back(flag);
     if (options.keepGoing)
       request.flags.push_back("--keep-going");
     if (options.overflowOnly)
@@ -251,10 +272,11 @@ private:
   }
 
   /// Null if the kernel is in the cache, or cannot be started now: nobody has asked for it yet.
-  std::unique_ptr<Compilation> startAhead(const std::string &target, const std::string &name,
+  std::unique_ptr<Compilation> startAhead(const std::string &target, const std::string &name, const Blocks &blocks,
                                           const Outline &source) const try {
-    Request request = requestFor(target, "kernel " + name);
-    return find(request) ? nullptr : startKernel(std::move(request), name, source);
+    std::vector<Request> requests = requestsFor(target, name, blocks);
+    bool cached = std::ranges::any_of(requests, [](const Request &request) { return find(request).has_value(); });
+    return cached ? nullptr : startKernel(std::move(requests.front()), name, source);
   } catch (const std::system_error &) {
     return nullptr;
   }
@@ -279,20 +301,21 @@ Result Program::compileWhole(const std::string &target) const try {
   return withoutCompiler(state->compiler, error);
 }
 
-Result Program::compileBase(const std::string &target, const std::string &nextKernel) const try {
-  return state->base(target, nextKernel);
+Result Program::compileBase(const std::string &target, const std::string &nextKernel, const Blocks &blocks) const try {
+  return state->base(target, nextKernel, blocks);
 } catch (const std::system_error &error) {
   return withoutCompiler(state->compiler, error);
 }
 
-Result Program::compileKernel(const std::string &target, const std::string &kernel) const try {
-  return state->kernel(target, kernel, State::Until::Ended).finish();
+Result Program::compileKernel(const std::string &target, const std::string &kernel, const Blocks &blocks) const try {
+  return state->kernel(target, kernel, blocks, State::Until::Ended).finish();
 } catch (const std::system_error &error) {
   return withoutCompiler(state->compiler, error);
 }
 
-PendingKernel Program::startKernel(const std::string &target, const std::string &kernel) const try {
-  return state->kernel(target, kernel, jobLimit() > 1 ? State::Until::Accepted : State::Until::Ended);
+PendingKernel Program::startKernel(const std::string &target, const std::string &kernel, const Blocks &blocks) const
+    try {
+  return state->kernel(target, kernel, blocks, jobLimit() > 1 ? State::Until::Accepted : State::Until::Ended);
 } catch (const std::system_error &error) {
   return finished(withoutCompiler(state->compiler, error));
 }

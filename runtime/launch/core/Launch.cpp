@@ -37,8 +37,11 @@ const Kernel::Variant &chooseVariant(const Kernel &kernel, const Dim3 &block, ui
   if (required[0] && block != required)
     throw Error(PTX2AMD_INVALID_LAUNCH, "'", kernel.info.name, "' requires the block ", shape(required), ", not ",
                 shape(block));
+  if (block[0] % kernel.info.width_unit)
+    throw Error(PTX2AMD_INVALID_LAUNCH, "'", kernel.info.name,
+                "' was compiled with --whole-warps, so it cannot take the block ", shape(block));
   auto threads = uint32_t(volume(block));
-  const Kernel::Variant *variant = kernel.variantFor(threads, sharedBytes);
+  const Kernel::Variant *variant = kernel.variantFor(threads, block[0], sharedBytes);
   if (!variant)
     throw Error(threads > maxThreads ? PTX2AMD_INVALID_LAUNCH : PTX2AMD_TOO_MANY_THREADS, "'", kernel.info.name,
                 "' takes at most ", kernel.info.max_threads, " threads in a block, not ", threads);
@@ -238,11 +241,16 @@ uint32_t occupancy(const Kernel &kernel, uint32_t threads, uint32_t sharedBytes)
   if (threads == 0)
     throw Error(PTX2AMD_INVALID_VALUE, "a block has at least one thread");
   Backend &backend = kernel.module.device.backend;
-  const Kernel::Variant *variant = kernel.variantFor(threads, sharedBytes);
-  if (!variant || sharedBytes > kernel.info.max_dynamic_shared_bytes)
-    return 0;
-  // An overflow variant takes all of LDS, and that alone decides, so it need not have been compiled yet.
-  return backend.blocksPerUnit(variant->function, threads, variant->dynamicLdsBytes(sharedBytes, backend.info));
+  auto resident = [&](uint32_t width) -> uint32_t {
+    const Kernel::Variant *variant = kernel.variantFor(threads, width, sharedBytes);
+    if (!variant || sharedBytes > kernel.info.max_dynamic_shared_bytes)
+      return 0;
+    // An overflow variant takes all of LDS, and that alone decides, so it need not have been compiled yet.
+    return backend.blocksPerUnit(variant->function, threads, variant->dynamicLdsBytes(sharedBytes, backend.info));
+  };
+  // The width is not known. Blocks that may wait for each other must fit whatever it is.
+  return kernel.description.usesAtomics ? std::min(resident(threads), resident(kernel.info.width_unit))
+                                        : resident(threads);
 }
 
 } // namespace ptx2amd::runtime

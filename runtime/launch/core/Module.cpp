@@ -58,11 +58,13 @@ ptx2amd_kernel_s::ptx2amd_kernel_s(ptx2amd_module_s &module, const abi::Kernel &
           .static_shared_bytes = description.staticShared,
           .max_threads = description.maxThreads,
           .ptx_version = description.ptxVersion,
-          .sm = description.sm};
+          .sm = description.sm,
+          .width_unit = variants.empty() ? 1 : variants.back().description->widthUnit};
   std::ranges::copy(description.requiredBlock, info.required_block);
   if (variants.empty())
     return;
-  const Variant *largest = variantFor(std::min(info.max_threads, variants.back().description->maxThreads), 0);
+  const Variant *largest =
+      variantFor(std::min(info.max_threads, variants.back().description->maxThreads), info.width_unit, 0);
   const object::Entry &general = *largest->function.entry;
   info.registers = general.vgprs;
   info.local_bytes = general.scratchBytes;
@@ -97,11 +99,12 @@ void ptx2amd_kernel_s::requireCode() const {
     throw Error(PTX2AMD_NO_CODE, "the kernel '", info.name, "' was left out of this code object");
 }
 
-const ptx2amd_kernel_s::Variant *ptx2amd_kernel_s::variantFor(uint32_t threads, uint32_t dynamicSharedBytes) const {
+const ptx2amd_kernel_s::Variant *ptx2amd_kernel_s::variantFor(uint32_t threads, uint32_t width,
+                                                              uint32_t dynamicSharedBytes) const {
   auto first = [&](bool inGlobal) {
     auto found = std::ranges::find_if(variants, [&](const Variant &variant) {
       return threads <= std::min(variant.description->maxThreads, info.max_threads) &&
-             variant.description->takesGlobalShared() == inGlobal;
+             width % variant.description->widthUnit == 0 && variant.description->takesGlobalShared() == inGlobal;
     });
     return found == variants.end() ? nullptr : &*found;
   };

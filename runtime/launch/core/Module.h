@@ -21,8 +21,8 @@ struct ptx2amd_kernel_s {
   ptx2amd_kernel_s(const ptx2amd_kernel_s &) = delete;
 
   void requireCode() const;
-  /// Null if the block is too large for all. Shared memory goes to global memory only if it does not fit in LDS.
-  const Variant *variantFor(uint32_t threads, uint32_t dynamicSharedBytes) const;
+  /// Null if none takes the block. Shared memory goes to global memory only if it does not fit in LDS.
+  const Variant *variantFor(uint32_t threads, uint32_t width, uint32_t dynamicSharedBytes) const;
   /// This kernel with its overflow variants, which the first call compiles.
   const ptx2amd_kernel_s &withOverflow() const;
 

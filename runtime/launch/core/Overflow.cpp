@@ -10,15 +10,16 @@
 namespace ptx2amd::runtime {
 namespace {
 
-jit::Result compileOverflow(const abi::LaunchInfo &info, const char *target, const std::string &kernel) try {
+jit::Result compileOverflow(const abi::LaunchInfo &info, const char *target, const ptx2amd_kernel_s &kernel) try {
   std::vector<jit::Unit> units;
   for (const container::FatbinEntry &entry : container::readFatbin(info.source).entries)
     units.emplace_back(std::string(entry.name), entry, jit::Lifetime::Lasting);
   if (units.empty())
     throw container::Error("there is none");
+  Blocks blocks{kernel.description.requiredBlock, kernel.info.width_unit > 1 ? kernel.info.max_threads : 0};
   jit::Options options{.optimization = info.optLevel, .overflowOnly = true};
   return jit::Program(ownFolder().parent_path() / "bin/ptx2amd", std::move(units), options)
-      .compileKernel(target, kernel);
+      .compileKernel(target, kernel.description.name, blocks);
 } catch (const container::Error &error) {
   throw Error(PTX2AMD_INVALID_IMAGE, "cannot read the PTX in the code object: ", error.what());
 }
@@ -27,8 +28,7 @@ jit::Result compileOverflow(const abi::LaunchInfo &info, const char *target, con
 
 std::unique_ptr<ptx2amd_module_s> loadOverflow(const ptx2amd_kernel_s &kernel) {
   ptx2amd_module_s &owner = kernel.module;
-  jit::Result result =
-      compileOverflow(owner.object.launchInfo, owner.device.backend.info.target, kernel.description.name);
+  jit::Result result = compileOverflow(owner.object.launchInfo, owner.device.backend.info.target, kernel);
   if (!result.ok())
     throw Error(PTX2AMD_NO_CODE, "'", kernel.info.name, "' needs more shared memory than LDS holds, and its variant ",
                 "for that could not be compiled; --shared-in-global compiles it ahead of time\n", result.log);

@@ -49,6 +49,7 @@ struct Variant {
   uint32_t globalShared = 0;
   bool overflows = false;            ///< Shared memory fills the entry's LDS, and goes on in global memory.
   bool ignoresDynamicShared = false; ///< It runs the same with less than the launch asks for.
+  uint32_t widthUnit = 1;            ///< It is only for blocks whose width is a multiple of this.
 
   bool takesGlobalShared() const { return overflows || globalShared; }
 };
@@ -72,7 +73,7 @@ struct Kernel {
   uint32_t staticShared = 0;               ///< The bytes that the PTX declares, without what the compiler adds.
   uint32_t ptxVersion = 0;                 ///< 85 for .version 8.5.
   uint32_t sm = 0;                         ///< 80 for .target sm_80.
-  std::vector<Variant> variants;           ///< Launch the first whose maxThreads covers the block.
+  std::vector<Variant> variants;           ///< Launch the first that takes the block.
   std::string refusal;                     ///< Why there is no code, under --keep-going.
 };
 

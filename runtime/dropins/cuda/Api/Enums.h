@@ -476,8 +476,9 @@ enum CUmoduleLoadingMode : int {
 enum CUlibraryOption : int {
   CU_LIBRARY_BINARY_IS_PRESERVED = 1,
 };
-/// A library option of our own. Its value is the name of the kernel that is about to be used.
-inline constexpr int firstKernelOption = 0x70747801;
+/// Library options of our own: the name of the kernel that is about to be launched, and the address of its block's
+/// dim3.
+inline constexpr int firstKernelOption = 0x70747801, firstBlockOption = 0x70747802;
 
 inline constexpr int CUDA_VERSION = 13000;
 inline constexpr int CU_MEMHOSTALLOC_PORTABLE = 0x01;

@@ -1,0 +1,17 @@
+// The blocks that a kernel is specialised for.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace ptx2amd {
+
+/// At most one field is set. With none, the code takes any block that the PTX allows.
+struct Blocks {
+  std::array<uint32_t, 3> shape{}; ///< Only this one.
+  uint32_t wholeWarps = 0;         ///< Those of up to this many threads whose width is a multiple of 32.
+
+  bool operator==(const Blocks &) const = default;
+};
+
+} // namespace ptx2amd

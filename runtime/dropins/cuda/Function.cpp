@@ -1,0 +1,107 @@
+// Chooses the code for a kernel's launch, and compiles it at its first use.
+#include "Module.h"
+#include "Trace.h"
+
+#include <algorithm>
+
+namespace ptx2amd::cuda {
+namespace {
+
+constexpr uint32_t warpSize = 32;
+
+uint64_t volume(std::span<const uint32_t, 3> block) { return uint64_t(block[0]) * block[1] * block[2]; }
+
+bool takes(const Build &build, std::span<const uint32_t, 3> block) {
+  const ptx2amd_kernel_info &info = build.info();
+  if (!info.has_code)
+    return std::ranges::equal(build.blocks.shape, block);
+  return volume(block) <= info.max_threads && block[0] % info.width_unit == 0 &&
+         (!info.required_block[0] || std::ranges::equal(info.required_block, block));
+}
+
+bool needsCompiling(const Build &build, const Module &module) {
+  return !build.info().has_code && !build.info().refusal && module.fromPtx;
+}
+
+/// Only the first compilation is specialised, so that a kernel with ever new blocks is compiled twice at most.
+bool maySpecialise(const Function &function, uint64_t threads) {
+  const Build &general = function.general;
+  if (function.special || general.info().has_code || general.pending.valid() || general.failure)
+    return false;
+  std::shared_ptr<Module> module = function.module.lock();
+  return module && needsCompiling(general, *module) && !general.info().required_block[0] && threads &&
+         threads <= general.info().max_threads;
+}
+
+void compile(const Function &function, Build &build, Module &module) {
+  require(!build.failure, build.failure);
+  std::string object, target = module.context->device.info->target;
+  try {
+    std::shared_future<jit::Result> pending = build.pending;
+    auto compilation = [&] {
+      return pending.valid() ? pending.get()
+                             : module.source->program->compileKernel(target, function.name, build.blocks);
+    };
+    object = JitOptions().compile(function.name, compilation, build.pendingSince);
+  } catch (const Failure &failure) {
+    build.failure = failure.code;
+    build.pending = {};
+    throw;
+  }
+  if (build.info().has_code) // Another thread got here first.
+    return;
+  build.pending = {};
+  build.kernel = module.addKernel(object, function.name);
+}
+
+} // namespace
+
+Build &Function::buildFor(const ptx2amd_launch_config &launch) {
+  if (maySpecialise(*this, volume(launch.block)))
+    special = Build{general.kernel, {.shape = std::to_array(launch.block)}};
+  if (!special || !takes(*special, launch.block))
+    return general;
+  // A program may size its grid by the occupancy that it was told, so it gets the code that the answer was about.
+  return toldOccupancy && special->blocks.shape[0] ? general : *special;
+}
+
+Build &Function::buildForOccupancy(uint32_t threads) {
+  toldOccupancy = true;
+  if (threads % warpSize == 0 && maySpecialise(*this, threads))
+    special = Build{general.kernel, {.wholeWarps = threads}};
+  return special && threads <= special->blocks.wholeWarps && threads % warpSize == 0 ? *special : general;
+}
+
+std::shared_ptr<Module> Function::load(Build &build) {
+  std::shared_ptr<Module> owner = module.lock();
+  require(owner != nullptr, CUDA_ERROR_INVALID_HANDLE);
+  if (needsCompiling(build, *owner))
+    compile(*this, build, *owner);
+  if (const ptx2amd_kernel_info &loaded = build.info(); !loaded.has_code)
+    fail(loaded.refusal ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU,
+         "the kernel '" + name +
+             "' has no code: " + (loaded.refusal ? loaded.refusal : "it was left out of the object"));
+  return owner;
+}
+
+std::shared_ptr<Module> Function::startLoading(Build &build) {
+  std::shared_ptr<Module> owner = module.lock();
+  if (owner && needsCompiling(build, *owner) && !build.failure) {
+    if (build.pending.valid())
+      return owner;
+    uint64_t start = nowInNanoseconds();
+    jit::PendingKernel started = [&] {
+      Unlocked unlocked;
+      return owner->source->program->startKernel(context->device.info->target, name, build.blocks);
+    }();
+    if (!build.pending.valid() && !build.info().has_code) { // Or another thread got here first.
+      build.pending = std::async(std::launch::deferred, std::move(started.finish));
+      build.pendingSince = start;
+      if (started.accepted)
+        return owner;
+    }
+  }
+  return load(build);
+}
+
+} // namespace ptx2amd::cuda
