@@ -109,8 +109,8 @@ bool isOneOf(std::string_view word, std::string_view list) {
 }
 
 void fillWithGarbage(void *memory, size_t bytes, Random &random) {
-  constexpr size_t chunk = 8192;
-  static const auto pool = [] {
+  constexpr size_t chunk = 8192, cacheLine = 64;
+  alignas(cacheLine) static const auto pool = [] {
     std::array<u64, 2 * chunk / sizeof(u64)> words;
     Random source;
     for (u64 &word : words)
@@ -118,7 +118,7 @@ void fillWithGarbage(void *memory, size_t bytes, Random &random) {
     return words;
   }();
   for (size_t done = 0; done < bytes; done += chunk)
-    std::memcpy(static_cast<char *>(memory) + done, &pool[random.below(pool.size() / 2)],
+    std::memcpy(static_cast<char *>(memory) + done, &pool[random.below(chunk / cacheLine) * cacheLine / sizeof(u64)],
                 std::min(chunk, bytes - done));
 }
 

@@ -42,7 +42,7 @@ def sections(args):
         ratios[arch] = seconds / host, f"{seconds * 1e3:.0f} ms"
         timed[arch] = sgemm_seconds(arch, a, b, expected, PTX2AMD_SIM_TIMING="1") / seconds
     rows = [
-        Row(f"CPU time of a {SIZE}³ SGEMM over the scalar C++ loop", ratios, 5, style="{:.1f}"),
+        Row(f"CPU time of a {SIZE}³ SGEMM over the scalar C++ loop", ratios, 2, style="{:.1f}"),
         Row("The same with the timing model, over without", timed, 5, style="{:.1f}"),
     ]
     yield "Simulator", rows

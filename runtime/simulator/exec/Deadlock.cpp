@@ -44,7 +44,7 @@ std::optional<Stop> findPoll(const Launch &launch, Wave &wave) {
   constexpr unsigned slices = 64;
   std::vector<std::unique_ptr<Observer>> others = std::exchange(wave.block->observers, {});
   auto &finder = static_cast<PollFinder &>(*wave.block->observers.emplace_back(std::make_unique<PollFinder>(launch)));
-  wave.isObserved = true;
+  wave.isObserved = wave.isWatchedClosely = true;
   std::optional<Stop> poll;
   try {
     for (unsigned slice = 0; slice < slices && wave.canRun(); ++slice) {

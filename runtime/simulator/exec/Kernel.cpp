@@ -66,7 +66,7 @@ InstructionPtr Kernel::decodeAt(u64 address) const {
     if (hazards)
       hazards->addInstruction(address, Footprint::of(text, context, code));
     if (settings().timing)
-      cost = std::make_shared<Cost>(Cost::of(text, context, code, instructions.size()));
+      cost = std::make_shared<Cost>(Cost::of(text, context, code, instructions.size() - 1));
   } catch (const Stop &refusal) {
     result = instruction([refusal](Wave &) { throw Stop(refusal); });
   }
@@ -103,6 +103,29 @@ const Instruction *Kernel::successorOf(const Instruction &from, u64 address) con
                "  the one in need is" + describeInstruction(*this, finding->later) + "\n  the earlier one is" +
                    describeInstruction(*this, finding->violation.earlier)};
   return successor;
+}
+
+const Stretch *Kernel::stretchFrom(const Instruction &first) const {
+  constexpr unsigned longest = 256; // Each jump into long straight code starts a stretch of its own.
+  std::lock_guard lock(mutex);
+  Stretch &stretch = stretches.emplace_back();
+  const Instruction *at = &first;
+  for (; at->effect != Effect::Any && at->next && stretch.instructions < longest; at = at->next) {
+    stretch.uses.add(at->uses);
+    ++stretch.instructions;
+    stretch.vectorInstructions += at->unit == Unit::Vector;
+    stretch.last = at;
+    if (at->effect != Effect::None)
+      stretch.working.push_back(at);
+  }
+  stretch.following = at;
+  first.stretch.store(&stretch, std::memory_order_release);
+  return &stretch;
+}
+
+size_t Kernel::decodedCount() const {
+  std::lock_guard lock(mutex);
+  return instructions.size();
 }
 
 } // namespace ptx2amd::sim

@@ -6,6 +6,7 @@
 
 #include <llvm/Support/AMDHSAKernelDescriptor.h>
 
+#include <deque>
 #include <mutex>
 #include <unordered_map>
 
@@ -17,6 +18,14 @@ class Image;
 /// Reads a field of the descriptor by one of LLVM's masks.
 constexpr u32 descriptorField(u32 word, u32 mask) { return (word & mask) >> std::countr_zero(mask); }
 
+/// Instructions in a row that touch only registers. They are checked for waits and counted all at once.
+struct Stretch {
+  RegisterSet uses;
+  unsigned instructions = 0, vectorInstructions = 0;
+  const Instruction *last = nullptr, *following = nullptr;
+  llvm::SmallVector<const Instruction *, 8> working; // Without those that have no effect.
+};
+
 class Kernel {
 public:
   Kernel(std::shared_ptr<const Image> image, u64 descriptorAddress, const Arch &arch);
@@ -26,6 +35,9 @@ public:
   const Instruction *instructionAt(u64 address) const;
   /// The same, for where control goes from `from`. It stops the run if that brings two instructions too close.
   const Instruction *successorOf(const Instruction &from, u64 address) const;
+  /// It goes only as far as a wave has gone before, which must be past `first`.
+  const Stretch *stretchFrom(const Instruction &first) const;
+  size_t decodedCount() const;
   Disassembly disassembleAt(u64 address) const;
   bool has(u32 property) const { return descriptor.kernel_code_properties & property; }
 
@@ -41,6 +53,7 @@ private:
 
   mutable std::mutex mutex;
   mutable std::unordered_map<u64, InstructionPtr> instructions;
+  mutable std::deque<Stretch> stretches;
   std::unique_ptr<HazardCheck> hazards; // Null if wait states are ignored.
 };
 

@@ -50,6 +50,7 @@ Launch::Launch(const Kernel &kernel, const Dispatch &dispatch, Memory &memory)
   validate();
   writeArguments();
   listUserRegisters();
+  listThreadIds();
 }
 
 Launch::~Launch() { memory.remove(packet, Region::Kind::Arguments); }
@@ -127,7 +128,7 @@ void Launch::listUserRegisters() {
 void Launch::allocate(Block &block, Processor &processor) const {
   const CodeContext &context = kernel.context;
   unsigned lanes = context.waveSize;
-  size_t wordsPerWave = size_t(context.vectorRegisters + context.accumulators) * lanes;
+  size_t wordsPerWave = size_t(spareRows + context.vectorRegisters + context.accumulators) * lanes;
   constexpr size_t cacheLine = 64;
   block.waves.resize(alignUp(threads, lanes) / lanes);
   block.registers.resize(block.waves.size() * wordsPerWave + cacheLine / sizeof(u32));
@@ -136,7 +137,8 @@ void Launch::allocate(Block &block, Processor &processor) const {
   if (scratchBytes && !(block.scratch = allocateStorage(block.waves.size() * lanes * scratchBytes, cacheLine)))
     throw std::bad_alloc();
   for (unsigned index = 0; Wave &wave : block.waves) {
-    wave.vgprs = reinterpret_cast<u32 *>(alignUp(u64(block.registers.data()), cacheLine)) + index * wordsPerWave;
+    wave.vgprs = reinterpret_cast<u32 *>(alignUp(u64(block.registers.data()), cacheLine)) + index * wordsPerWave +
+                 size_t(spareRows) * lanes;
     wave.scratch = static_cast<std::byte *>(block.scratch.get()) + index * scratchBytes * lanes;
     wave.scratchBytes = scratchBytes;
     wave.lanes = lanes;
@@ -157,7 +159,6 @@ void Launch::start(Block &block, u64 index, Processor &processor) const {
   block.computeUnit = index % computeUnits;
   block.liveWaves = block.waves.size();
   block.signalledWaves = 0;
-  fillWithGarbage(block.registers.data(), block.registers.size() * sizeof(u32), block.random);
   fillWithGarbage(block.lds.data(), block.lds.size(), block.random);
   const Instruction *entry = kernel.instructionAt(kernel.entry);
   for (Wave &wave : block.waves) {
@@ -173,7 +174,10 @@ void Launch::startWave(Wave &wave) const {
   if (size_t filled = std::min<size_t>(scratchBytes, 1024))
     for (unsigned lane = 0; lane < wave.lanes; ++lane)
       fillWithGarbage(wave.scratch + lane * scratchBytes, filled, random);
+  fillWithGarbage(wave.vgprs, sizeof(u32) * wave.lanes * (kernel.context.vectorRegisters + kernel.context.accumulators),
+                  random);
   fillWithGarbage(wave.sgprs.data(), sizeof wave.sgprs, random);
+  wave.sgprs[sgpr::zero] = 0;
   wave.setScc(random.below(2));
   wave.setSgprPair(sgpr::exec, lowBits(std::min<u64>(threads - u64(wave.index) * wave.lanes, wave.lanes)));
   std::copy(userRegisters.begin(), userRegisters.end(), wave.sgprs.begin());
@@ -181,7 +185,7 @@ void Launch::startWave(Wave &wave) const {
   setThreadIds(wave);
   wave.mode = initialMode(kernel);
   wave.state = Wave::State::Yielded;
-  wave.indexesRegisters = wave.signalled = wave.barrierComplete = wave.seemsToWait = false;
+  wave.signalled = wave.barrierComplete = wave.seemsToWait = false;
   wave.wakeTime = 0;
   wave.spin = {};
   wave.waits.reset(lowBits(kernel.context.arch->ldsCounterBits()));
@@ -215,20 +219,27 @@ std::array<u32, 3> Launch::threadId(const Wave &wave, unsigned lane) const {
           linear / dispatch.block[0] / dispatch.block[1]};
 }
 
-void Launch::setThreadIds(Wave &wave) const {
+void Launch::listThreadIds() {
   unsigned axes =
       std::min(descriptorField(kernel.descriptor.compute_pgm_rsrc2, COMPUTE_PGM_RSRC2_ENABLE_VGPR_WORKITEM_ID), 2u) + 1;
   bool packed = kernel.context.arch->packsThreadIds();
-  std::array<u32, 3> id = threadId(wave, 0);
-  forEachLane(wave.exec(), [&](unsigned lane) {
+  threadIds.resize(threads * (packed ? 1 : axes));
+  std::array<u32, 3> id{};
+  for (size_t thread = 0; thread < threads; ++thread) {
     if (packed)
-      wave.vgpr(0)[lane] = id[0] | (axes > 1 ? id[1] << 10 : 0) | (axes > 2 ? id[2] << 20 : 0);
+      threadIds[thread] = id[0] | (axes > 1 ? id[1] << 10 : 0) | (axes > 2 ? id[2] << 20 : 0);
     else
       for (unsigned axis = 0; axis < axes; ++axis)
-        wave.vgpr(axis)[lane] = id[axis];
+        threadIds[axis * threads + thread] = id[axis];
     for (unsigned axis = 0; axis < 3 && ++id[axis] == dispatch.block[axis]; ++axis)
       id[axis] = 0;
-  });
+  }
+}
+
+void Launch::setThreadIds(Wave &wave) const {
+  size_t count = std::countr_one(wave.exec());
+  for (size_t reg = 0, first = size_t(wave.index) * wave.lanes; first < threadIds.size(); ++reg, first += threads)
+    std::copy_n(&threadIds[first], count, wave.vgpr(reg));
 }
 
 } // namespace ptx2amd::sim

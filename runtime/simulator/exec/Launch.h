@@ -27,6 +27,7 @@ private:
   void validate() const;
   void writeArguments();
   void listUserRegisters();
+  void listThreadIds();
   void allocate(Block &block, Processor &processor) const;
   void startWave(Wave &wave) const;
   void setSystemRegisters(Wave &wave) const;
@@ -34,6 +35,7 @@ private:
 
   u64 packet = 0, queue = 0, arguments = 0;
   std::vector<u32> userRegisters;
+  std::vector<u32> threadIds; // For each register that gets them, a word for each thread.
 };
 
 } // namespace ptx2amd::sim

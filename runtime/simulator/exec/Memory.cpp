@@ -114,7 +114,9 @@ std::string Memory::locate(u64 address) const {
 
 const Region *RegionCache::fill(u64 address) {
   auto region = memory.find(address);
-  return region ? (recent[filled++ % recent.size()] = std::move(region)).get() : nullptr;
+  if (region)
+    recent[filled++ % recent.size()] = {region->base, region->size, region};
+  return region.get();
 }
 
 void RegionCache::dropRemoved() {

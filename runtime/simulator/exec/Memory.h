@@ -55,19 +55,24 @@ private:
 
 /// One host thread's recently used regions, which it reads without a lock.
 class RegionCache {
+  struct Entry {
+    u64 base = 0, size = 0;
+    std::shared_ptr<const Region> region;
+  };
+
 public:
   explicit RegionCache(const Memory &memory) : memory(memory) {}
 
   const Region *find(u64 address) {
-    for (const auto &region : recent)
-      if (region && region->holds(address))
-        return region.get();
+    for (const Entry &entry : recent)
+      if (address - entry.base < entry.size)
+        return entry.region.get();
     return fill(address);
   }
   /// Call this often: a removal waits for it.
   void dropRemoved();
   void clear() {
-    recent = {};
+    recent.fill({});
     filled = 0;
   }
 
@@ -76,7 +81,7 @@ public:
 private:
   const Region *fill(u64 address);
 
-  std::array<std::shared_ptr<const Region>, 16> recent;
+  std::array<Entry, 16> recent;
   unsigned filled = 0;
   u64 removals = 0;
 };

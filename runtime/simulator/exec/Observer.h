@@ -17,6 +17,7 @@ struct Access {
   Scope scope = Scope::None;
   bool coherent = false; // It has a scope, as volatile and atomic accesses do.
   bool scalar = false;
+  bool reachesLds = false;
   LaneMask halfOutside = 0;      // The lanes whose word has its high half past the end.
   const Operand *data = nullptr; // What a store writes.
   alignas(32) std::array<std::byte *, maxLanes> host;
@@ -26,6 +27,14 @@ struct Access {
   std::byte storedByte(const Wave &wave, unsigned lane, unsigned index) const {
     return std::byte(wave.vgpr(data->reg + index / 4)[lane] >> (data->shift + index % 4 * 8));
   }
+};
+
+/// Where the lanes of a wave access LDS.
+struct LdsPlaces {
+  std::byte *base;
+  const u32 *offsets;
+
+  std::byte *operator[](size_t lane) const { return base + offsets[lane]; }
 };
 
 inline const char *nounFor(Access::Kind kind) {
@@ -41,9 +50,12 @@ public:
   virtual ~Observer() = default;
 
   virtual void afterStart(const Block &block) {}
+  /// Unless its tool watches closely, it sees only the first of a stretch.
   virtual void beforeInstruction(const Wave &wave) {}
   /// `lanes` are those of the access that are in this space.
   virtual void beforeAccess(const Wave &wave, const Access &access, Space space, LaneMask lanes) {}
+  /// Unless its tool watches closely, this may come in place of that for a load or store by every lane.
+  virtual void beforePlainLdsAccess(const Wave &wave, LdsPlaces places, unsigned bytes) {}
   /// May send a global access elsewhere. It is called after every observer has seen the access.
   virtual void redirect(Wave &wave, Access &access, LaneMask lanes) {}
   /// May let the run go on after a lane's bad access, which is then left out.
@@ -60,6 +72,7 @@ public:
   virtual ~Tool() = default;
 
   virtual std::unique_ptr<Observer> observe() = 0;
+  virtual bool watchesClosely() const { return true; }
   /// Called while the state at a fault is still there. `wave` is null if none was running, and `lane` is as in Stop.
   virtual void afterFault(const std::string &message, const Wave *wave, int lane) {}
   /// Why a launch that has run to its end fails all the same.

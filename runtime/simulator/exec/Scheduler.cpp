@@ -133,8 +133,11 @@ private:
       block.observers.push_back(run.tools[i]->observe());
     for (auto &observer : block.observers)
       observer->afterStart(block);
-    for (Wave &wave : block.waves)
+    bool isWatchedClosely = std::ranges::any_of(run.tools, &Tool::watchesClosely);
+    for (Wave &wave : block.waves) {
       wave.isObserved = !run.tools.empty();
+      wave.isWatchedClosely = isWatchedClosely;
+    }
     return true;
   }
 

@@ -14,32 +14,31 @@ public:
   /// Roughly how many instructions a wave could issue while it waits. These decide only the order in which waves run.
   static constexpr std::array<u64, QueueCount> latency{512, 64, 64};
 
-  void issue(Queue queue, RegisterRange destination = {}) {
+  void issue(Queue queue, const RegisterBits &destination = {}) {
     Ring &ring = rings[queue];
     if (ring.size == ring.capacity) // Hardware stalls when a counter is full.
-      retire(ring);
-    ring.entries[(ring.oldest + ring.size++) % ring.entries.size()] = {destination, time() + latency[queue]};
-    for (unsigned i = 0; i < destination.count; ++i)
-      pending[destination.first + i] += destination.halves;
-    outstanding += destination.count;
+      retire(queue, ring.size - 1);
+    ring[ring.size++] = {destination, time() + latency[queue]};
+    ring.hasOverlaps |= mark(queue, destination);
   }
 
   void wait(Queue queue, unsigned allowed) {
     // Scalar loads return in any order, so only a wait for all of them proves anything.
-    if (queue == ScalarMemory && allowed)
-      return;
-    while (rings[queue].size > allowed)
-      retire(rings[queue]);
+    if (rings[queue].size > allowed && (queue != ScalarMemory || !allowed))
+      retire(queue, allowed);
   }
 
-  /// A register among these that a load has yet to fill, or -1.
-  int firstUnready(const std::vector<RegisterRange> &uses) const {
-    if (outstanding)
-      for (RegisterRange range : uses)
-        for (unsigned reg = range.first; reg < unsigned(range.first + range.count); ++reg)
-          if (pending[reg] & range.halves * 0xff)
-            return reg;
-    return -1;
+  bool areReady(const RegisterSet &uses) const {
+    u64 found = 0;
+    for (RegisterSet::Part part : uses.parts)
+      found |= unready(part);
+    return !found;
+  }
+
+  /// A register among these, which are not ready, that a load has yet to fill.
+  unsigned firstUnready(const RegisterSet &uses) const {
+    RegisterSet::Part part = *std::ranges::find_if(uses.parts, [&](RegisterSet::Part each) { return unready(each); });
+    return part.word * RegisterBits::perWord + std::countr_zero(unready(part)) / 2;
   }
 
   /// `ldsCapacity` is the most that the target's counter of LDS accesses can hold.
@@ -58,26 +57,49 @@ public:
 
 private:
   struct Load {
-    RegisterRange destination;
+    RegisterBits destination;
     u64 readyTime;
   };
   struct Ring {
     unsigned oldest = 0, size = 0, capacity = 63;
+    bool hasOverlaps = false; // Two of its loads may fill one register.
     std::array<Load, 64> entries;
+
+    Load &operator[](unsigned index) { return entries[(oldest + index) % entries.size()]; }
   };
 
-  void retire(Ring &ring) {
-    auto [done, readyTime] = ring.entries[ring.oldest++ % ring.entries.size()];
-    stallUntil(readyTime);
-    --ring.size;
-    for (unsigned i = 0; i < done.count; ++i)
-      pending[done.first + i] -= done.halves;
-    outstanding -= done.count;
+  u64 unready(RegisterSet::Part part) const {
+    return (pending[VectorMemory][part.word] | pending[Lds][part.word] | pending[ScalarMemory][part.word]) & part.bits;
+  }
+
+  /// Returns whether another load of the queue fills one of the registers.
+  bool mark(Queue queue, const RegisterBits &registers) {
+    u64 &low = pending[queue][registers.word], &high = pending[queue][registers.word + 1];
+    bool overlaps = (low & registers.low) | (high & registers.high);
+    low |= registers.low;
+    high |= registers.high;
+    return overlaps;
+  }
+
+  /// Ends all but the `kept` latest loads.
+  void retire(Queue queue, unsigned kept) {
+    Ring &ring = rings[queue];
+    unsigned ended = ring.size - kept;
+    stallUntil(ring[ended - 1].readyTime);
+    for (unsigned i = 0; i < ended; ++i) {
+      const RegisterBits &filled = ring[i].destination;
+      pending[queue][filled.word] &= ~filled.low;
+      pending[queue][filled.word + 1] &= ~filled.high;
+    }
+    ring.oldest = kept ? ring.oldest + ended : 0; // A ring that starts again stays in the host's cache.
+    ring.size = kept;
+    ring.hasOverlaps &= kept != 0;
+    for (unsigned i = 0; ring.hasOverlaps && i < kept; ++i)
+      mark(queue, ring[i].destination);
   }
 
   u64 stalled = 0;
-  unsigned outstanding = 0;
-  std::array<u16, sgpr::count + 512> pending{}; // A byte for each half of a register: its outstanding loads.
+  std::array<std::array<u64, RegisterBits::words>, QueueCount> pending{};
   std::array<Ring, QueueCount> rings;
 };
 

@@ -26,27 +26,56 @@ u64 hashOf(const Wave &wave) {
 
 } // namespace
 
+inline void Wave::beginInstruction(const Instruction *instruction) {
+  current = instruction;
+  if (isObserved) [[unlikely]]
+    for (auto &observer : block->observers)
+      observer->beforeInstruction(*this);
+}
+
+/// Does nothing the first time that code runs, or if it lacks a wait. Single steps then find any fault.
+[[gnu::always_inline]] inline void Wave::runStretch() {
+  const Stretch *stretch = next->stretch.load(std::memory_order_acquire);
+  if (!stretch) [[unlikely]] {
+    if (!next->next.load(std::memory_order_acquire))
+      return;
+    stretch = kernel->stretchFrom(*next);
+  }
+  if (!waits.areReady(stretch->uses))
+    return;
+  waits.issued += stretch->instructions;
+  processor->statistics.instructions += stretch->instructions;
+  processor->statistics.vectorInstructions += stretch->vectorInstructions;
+  beginInstruction(next);
+  for (const Instruction *instruction : stretch->working)
+    instruction->execute(*instruction, *this);
+  current = stretch->last;
+  next = stretch->following;
+}
+
 void Wave::run(u64 turnEnd) {
   Statistics &statistics = processor->statistics;
   state = State::Running;
   while (state == State::Running) {
-    if (!next) {
+    if (!next) [[unlikely]] {
       next = kernel->successorOf(*current, current->address + current->size);
       current->next.store(next, std::memory_order_release);
     }
-    if (waits.time() >= turnEnd && next->unit == Unit::Memory)
+    if (next->effect != Effect::Any && !isWatchedClosely && !(mode.bits & Mode::indexesRegisters))
+      runStretch();
+    const Instruction *instruction = next;
+    if (instruction->unit == Unit::Memory && waits.time() >= turnEnd)
       return;
-    current = next;
-    next = current->next.load(std::memory_order_acquire);
-    if (int reg = waits.firstUnready(current->uses); reg >= 0)
-      stopForUnready(kernel->context, reg);
+    next = instruction->next.load(std::memory_order_acquire);
+    if (!waits.areReady(instruction->uses)) {
+      current = instruction;
+      stopForUnready(kernel->context, waits.firstUnready(instruction->uses));
+    }
     ++waits.issued;
     ++statistics.instructions;
-    statistics.vectorInstructions += current->unit == Unit::Vector;
-    if (isObserved)
-      for (auto &observer : block->observers)
-        observer->beforeInstruction(*this);
-    current->execute(*this);
+    statistics.vectorInstructions += instruction->unit == Unit::Vector;
+    beginInstruction(instruction);
+    instruction->execute(*instruction, *this);
   }
 }
 

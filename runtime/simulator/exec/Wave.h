@@ -17,6 +17,7 @@ struct Processor {
   Statistics statistics;
   u64 idleCycles = 0;
   bool touchedHostMemory = false;
+  bool hasUnfencedStores = false;
 
   u64 cycles() const { return statistics.instructions + idleCycles; }
 };
@@ -24,13 +25,19 @@ struct Processor {
 /// The MODE register.
 struct Mode {
   static constexpr u32 dx10Clamp = 1 << 8, ieee = 1 << 9, halfOverflowSaturates = 1 << 23;
+  static constexpr u32 indexesRegisters = 1 << 27; // s_set_gpr_idx_on
+
+  static constexpr u32 keepsDenormals = 0xf0;
 
   u32 bits = 0;
 
   /// f16 shares its fields with f64.
+  static constexpr u32 roundingField(bool single) { return single ? 0x03 : 0x0c; }
+  static constexpr u32 inputDenormals(bool single) { return single ? 0x10 : 0x40; }
+  static constexpr u32 outputDenormals(bool single) { return single ? 0x20 : 0x80; }
+
   Rounding rounding(bool single) const { return Rounding(bitField(bits, single ? 0 : 2, 2)); }
-  bool flushesInputs(bool single) const { return !bitField(bits, single ? 4 : 6, 1); }
-  bool flushesOutputs(bool single) const { return !bitField(bits, single ? 5 : 7, 1); }
+  bool flushesOutputs(bool single) const { return !(bits & outputDenormals(single)); }
 };
 
 /// Finds a wave whose registers return to an earlier state while no memory changes (Brent's cycle detection).
@@ -48,20 +55,22 @@ private:
 /// What a buffer descriptor or FLAT_SCRATCH holds for scratch, on targets whose kernels set that up themselves.
 inline constexpr u64 scratchBase = 0x8000'0000'0000, scratchWaveOffset = 0x40000;
 
+/// In these, an instruction spreads its scalar sources over the lanes.
+inline constexpr int spareRows = 6;
+
 struct Wave {
   /// A wave that is still Running after run() has only paused, for the others to catch up.
   enum class State : u8 { Running, Yielded, AtBarrier, Ended };
 
   std::array<u32, sgpr::count> sgprs;
-  u32 *vgprs = nullptr; // A row of `lanes` words for each register.
+  u32 *vgprs = nullptr; // A row of `lanes` words for each register, after `spareRows` others.
   unsigned lanes = 0;
   LaneMask allLanes = 0;
   Mode mode;
   State state = State::Running;
-  bool indexesRegisters = false; // s_set_gpr_idx_on
-  bool madeProgress = false;     // It changed memory or read a clock.
-  bool polls = false;            // It read the same thing again, so others should run first.
-  bool seemsToWait = false;      // When it last yielded, it polled or was stuck.
+  bool madeProgress = false; // It changed memory or read a clock.
+  bool polls = false;        // It read the same thing again, so others should run first.
+  bool seemsToWait = false;  // When it last yielded, it polled or was stuck.
   const Instruction *current = nullptr, *next = nullptr;
   u64 sliceEnd = 0; // It yields at the first backward jump after it has issued this many instructions.
 
@@ -69,7 +78,8 @@ struct Wave {
   Processor *processor = nullptr;
   Block *block = nullptr;
   bool isObserved = false;
-  unsigned index = 0; // In its block.
+  bool isWatchedClosely = false; // An observer must see each instruction and access in full.
+  unsigned index = 0;            // In its block.
   std::byte *scratch = nullptr;
   u32 scratchBytes = 0; // For each lane.
 
@@ -84,7 +94,8 @@ struct Wave {
   u32 *vgpr(unsigned reg) const { return vgprs + size_t(reg) * lanes; }
   u64 sgprPair(unsigned reg) const { return sgprs[reg] | u64(sgprs[reg + 1]) << 32; }
   void setSgprPair(unsigned reg, u64 value) { std::memcpy(&sgprs[reg], &value, sizeof value); }
-  LaneMask maskIn(unsigned reg) const { return sgprPair(reg) & allLanes; }
+  /// It reads words singly, because a host that reads a pair just after a write of one of them stalls.
+  LaneMask maskIn(unsigned reg) const { return (sgprs[reg] | u64(sgprs[reg + lanes / 64]) << 32) & allLanes; }
   LaneMask exec() const { return maskIn(sgpr::exec); }
   unsigned firstActiveLane() const { return std::countr_zero(exec()) % maxLanes; }
   bool canRun() const { return state == State::Running || state == State::Yielded; }
@@ -94,6 +105,9 @@ struct Wave {
   /// Of a scalar register or a constant. The caller drops the bits that it does not need.
   u64 read(const Operand &operand) const {
     return !operand.isScalar() ? operand.value : operand.count > 1 ? sgprPair(operand.reg) : sgprs[operand.reg];
+  }
+  u64 read(const ScalarSource &source) const {
+    return source.constant | sgprs[source.low] | u64(sgprs[source.high]) << 32;
   }
   void write(const Operand &operand, u64 value) {
     if (operand.count > 1)
@@ -129,6 +143,10 @@ struct Wave {
   void signalBarrier();
   void waitAtBarrier();
   void end();
+
+private:
+  void beginInstruction(const Instruction *instruction);
+  void runStretch();
 };
 
 struct Block {

@@ -162,8 +162,7 @@ Operand Decoder::parse(Type type, bool isDestination) {
 }
 
 Operand Decoder::use(Operand operand) {
-  if (RegisterRange range = RegisterRange::of(operand); range.count)
-    uses.push_back(range);
+  uses.add(RegisterBits::of(operand));
   return operand;
 }
 
@@ -259,7 +258,7 @@ InstructionPtr decode(std::string_view text, const CodeContext &context, std::sp
     Decoder second(text.substr(split + dualSeparator.size()), context, bytes);
     result = decodeDual(decoder, second);
     second.finish();
-    decoder.uses.insert(decoder.uses.end(), second.uses.begin(), second.uses.end());
+    decoder.uses.add(second.uses);
   }
   for (auto family : {decodeVector, decodeScalar, decodeControl, decodeScalarMemory, decodeCrossLane,
                       decodeVectorMemory, decodeMatrix})

@@ -32,7 +32,7 @@ public:
   const CodeContext &context;
   const Arch &arch;
   const std::span<const u8> bytes;
-  std::vector<RegisterRange> uses;
+  RegisterSet uses;
 
   unsigned operandsLeft() const { return operands.size() - taken; }
   /// The next operand, with whatever modifiers its text has. The caller passes it to `use`.

@@ -51,17 +51,27 @@ inline double halfToDouble(u16 half) {
 }
 
 /// halfFormat.encode for the default mode, again without branches.
-inline u16 toHalf(double value) {
-  // The bits below a float's only matter in whether any is set, so folding them into its last bit loses nothing.
-  u64 bits = std::bit_cast<u64>(value);
-  u32 top = bits >> 32, sign = top >> 16 & 0x8000, magnitude = top & 0x7fffffff, sticky = u32(bits) != 0;
-  u32 single = magnitude < 0x3e000000 ? 0 : (magnitude - (896 << 20)) << 3 | sticky;
-  u32 normal = (single - (112 << 23) + 0xfff + (single >> 13 & 1)) >> 13;
-  u32 subnormal = std::bit_cast<u32>(std::bit_cast<float>(single) + 0.5f) - std::bit_cast<u32>(0.5f);
-  u32 payload = magnitude >> 10 & 0x3ff, isNan = (magnitude | sticky) > 0x7ff00000;
-  u32 special = 0x7c00 | (!isNan ? 0 : payload ? payload : 0x200);
-  return sign | (magnitude >= 0x40f00000 ? special : magnitude < 0x3f100000 ? subnormal : normal);
+inline u16 toHalf(float value) {
+  u32 bits = std::bit_cast<u32>(value), sign = bits >> 16 & 0x8000, magnitude = bits & 0x7fffffff;
+  u32 normal = (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+  u32 subnormal = std::bit_cast<u32>(std::bit_cast<float>(magnitude) + 0.5f) - std::bit_cast<u32>(0.5f);
+  u32 payload = magnitude >> 13 & 0x3ff;
+  u32 special = 0x7c00 | (magnitude <= 0x7f800000 ? 0 : payload ? payload : 0x200);
+  return sign | (magnitude >= 0x47800000 ? special : magnitude < 0x38800000 ? subnormal : normal);
 }
+
+/// A float that rounds to the same f16 as `value` does, in every mode.
+inline float shortenForHalf(double value) {
+  // The low word only matters in whether any bit is set, so folding it into the float's last bit loses nothing.
+  u64 bits = std::bit_cast<u64>(value);
+  u32 top = bits >> 32, magnitude = top & 0x7fffffff, sticky = u32(bits) != 0;
+  u32 large = magnitude < 0x7ff00000 ? 0x7f7fffff : 0x7f800000 | (magnitude & 0xfffff) << 3 | sticky;
+  u32 small = magnitude | sticky ? 0x00800000 : 0, normal = (magnitude - (896 << 20)) << 3 | sticky;
+  return std::bit_cast<float>((top & 0x80000000) | (magnitude >= 0x47f00000  ? large
+                                                    : magnitude < 0x38100000 ? small
+                                                                             : normal));
+}
+inline u16 toHalf(double value) { return toHalf(shortenForHalf(value)); }
 
 inline float bfloatToFloat(u16 bits) { return std::bit_cast<float>(u32(bits) << 16); }
 

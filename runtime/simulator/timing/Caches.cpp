@@ -14,6 +14,8 @@ std::pair<Cache::Entry &, bool> Cache::touch(u32 line) {
   if (!page)
     page = std::make_unique<Page>();
   Entry *set = &(*page)[number % setsPerPage * ways];
+  if (set->tag == line + 1)
+    return {*set, true};
   Entry *found = std::find_if(set, set + ways - 1, [=](const Entry &entry) { return entry.tag == line + 1; });
   bool hits = found->tag == line + 1;
   Entry entry = hits ? *found : Entry{.tag = line + 1, .isDirty = false, .readyAt = 0};

@@ -12,7 +12,10 @@ std::span<u64> unitsTouched(const Access &access, LaneMask lanes, unsigned bytes
 struct BankUse {
   unsigned groups, conflicts;
 
+  unsigned cycles() const { return groups + conflicts; }
+
   static BankUse of(const Wave &wave, const Access &access, LaneMask lanes);
+  static BankUse of(const Wave &wave, LdsPlaces places, unsigned bytes, LaneMask lanes);
 };
 
 /// The most lanes that have one address.

@@ -9,6 +9,8 @@ using Kind = Cost::Kind;
 
 constexpr unsigned scalarCacheBytes = 16 << 10, instructionLineBytes = 128, vectorCounterLimit = 63;
 
+constexpr u32 bitOf(Cost::Resource resource) { return 1u << resource & ~(1u << Cost::Nothing); }
+
 /// The accesses that one counter has counted. They end in order.
 struct Outstanding {
   struct Entry {
@@ -93,6 +95,7 @@ bool ComputeUnit::admit(BlockRecord &block) {
     wave.instruction = chip.entry;
     wave.readyAt = now + pipeline.blockStart + index++;
     prepare(wave);
+    enqueue(simd, simd.waves.size() - 1);
     simd.nextEvent = std::min(simd.nextEvent, wave.readyAt);
     chip.estimate.wavesPerSimd = std::max<unsigned>(chip.estimate.wavesPerSimd, simd.waves.size());
   }
@@ -111,29 +114,42 @@ bool ComputeUnit::runUntil(u64 end) {
 
 /// Issues what can issue now. Returns true if a wave ended.
 bool ComputeUnit::step(Simd &simd) {
-  auto startOf = [&](const Resident &wave) {
-    return std::max({wave.readyAt, simd.freeAt[wave.port], simd.freeAt[wave.pipe]});
-  };
   simd.nextEvent = never;
-  for (Resident *wave : simd.waves) {
-    u64 start = startOf(*wave);
-    if (start <= now) {
-      if (wave->instruction->cost->kind == Kind::End) {
-        simd.nextEvent = now;
-        retire(simd, *wave);
-        return true;
-      }
-      issue(simd, *wave);
-      start = startOf(*wave);
+  IssueQueue::First first = simd.queue.first(now);
+  while (first.wait == IssueQueue::noWait) {
+    unsigned place = first.place;
+    Resident &wave = *simd.waves[place];
+    const Cost &cost = *wave.instruction->cost;
+    if (cost.kind == Kind::End) {
+      simd.nextEvent = now;
+      retire(simd, wave);
+      return true;
     }
-    simd.nextEvent = std::min(simd.nextEvent, start);
+    issue(simd, wave);
+    if (cost.pipe != Cost::Nothing)
+      simd.queue.after(place, now, bitOf(cost.pipe), cost.pipeCycles);
+    first = simd.queue.after(place, now, bitOf(cost.port), cost.portCycles);
+    simd.nextEvent = std::min(simd.nextEvent, enqueue(simd, place));
   }
+  if (first.wait != IssueQueue::endlessWait)
+    simd.nextEvent = std::min(simd.nextEvent, now + first.wait);
   return false;
 }
 
-void ComputeUnit::spend(Resident &wave, u64 until, Activity activity, const Instruction &cause) {
-  if (until > wave.readyAt)
-    chip.estimate.byInstruction[cause.cost->index][size_t(activity)] += until - std::exchange(wave.readyAt, until);
+/// Returns when the wave can issue.
+inline u64 ComputeUnit::enqueue(Simd &simd, unsigned place) {
+  const Resident &wave = *simd.waves[place];
+  u64 start = std::max({wave.readyAt, simd.freeAt[wave.port], simd.freeAt[wave.pipe]});
+  if (start == never)
+    simd.queue.clear(place);
+  else
+    simd.queue.set(place, start, bitOf(wave.port) | bitOf(wave.pipe));
+  return start;
+}
+
+inline void ComputeUnit::spend(Resident &wave, u64 until, Activity activity, const Instruction &cause) {
+  until = std::max(until, wave.readyAt); // The host could not predict a branch here.
+  chip.estimate.byInstruction[cause.cost->index][size_t(activity)] += until - std::exchange(wave.readyAt, until);
 }
 
 void ComputeUnit::issue(Simd &simd, Resident &wave) {
@@ -162,23 +178,25 @@ void ComputeUnit::issue(Simd &simd, Resident &wave) {
 void ComputeUnit::prepare(Resident &wave) {
   for (;; wave.instruction = wave.instruction->next) {
     const Cost &cost = *wave.instruction->cost;
-    fetch(wave);
+    u32 line = u32(wave.instruction->address - chip.entry->address) / instructionLineBytes + 1;
+    if (std::exchange(wave.fetchedLine, line) != line)
+      fetch(wave, line);
+    if (cost.isFree)
+      continue;
     if (cost.kind == Kind::Local)
       spend(wave, wave.readyAt + cost.issueCycles, Activity::Issuing, *wave.instruction);
     awaitOperands(wave, cost);
     if (cost.kind != Kind::Local) {
       wave.port = cost.port;
       wave.pipe = cost.pipe;
+      __builtin_prefetch(wave.trace.traffic.data() + wave.traffic);
       return;
     }
   }
 }
 
 /// Code is taken to be in the cache until other code pushes it out. A wave fetches one line ahead.
-void ComputeUnit::fetch(Resident &wave) {
-  u32 line = u32(wave.instruction->address - chip.entry->address) / instructionLineBytes + 1;
-  if (std::exchange(wave.fetchedLine, line) == line)
-    return;
+void ComputeUnit::fetch(Resident &wave, u32 line) {
   auto arrivalOf = [&](u32 wanted) {
     auto [entry, hits] = instructionCache.touch(wanted);
     if (!hits && !fetchedLines.insert(wanted).second)
@@ -190,7 +208,7 @@ void ComputeUnit::fetch(Resident &wave) {
   spend(wave, arrival, Activity::Fetch, *wave.instruction);
 }
 
-void ComputeUnit::awaitOperands(Resident &wave, const Cost &cost) {
+SIM_INLINE void ComputeUnit::awaitOperands(Resident &wave, const Cost &cost) {
   if (cost.waits) {
     awaitCounter(wave, Cost::Loads, cost.waits->vector);
     awaitCounter(wave, Cost::Stores, cost.waits->stores);
@@ -206,13 +224,16 @@ void ComputeUnit::awaitOperands(Resident &wave, const Cost &cost) {
         std::max({cost.drains & Footprint::SgprWritesOfScalar ? wave.scalarResults : 0,
                   cost.drains & Footprint::VgprWrites ? wave.vectorResults : 0,
                   cost.drains & (Footprint::SgprWritesOfVector | Footprint::VccWritesOfVector) ? wave.maskResults : 0});
-  for (Registers source : cost.reads)
-    for (const Resident::Result &result : std::span(wave.results).subspan(source.first, source.count))
-      ready = std::max(ready, cost.kind == Kind::Vector ? result.forVectorUnit : result.forOthers);
+  if (wave.readyAt < std::max(wave.scalarResults, wave.vectorResults))
+    for (Registers source : cost.reads) {
+      SIM_KEEP_SMALL
+      for (const Resident::Result &result : std::span(wave.results).subspan(source.first, source.count))
+        ready = std::max(ready, cost.kind == Kind::Vector ? result.forVectorUnit : result.forOthers);
+    }
   spend(wave, ready, cost.pipe == Cost::Matrix ? Activity::Matrix : Activity::Dependency, *wave.instruction);
 }
 
-void ComputeUnit::awaitCounter(Resident &wave, Cost::Counter counter, unsigned allowed) {
+SIM_INLINE void ComputeUnit::awaitCounter(Resident &wave, Cost::Counter counter, unsigned allowed) {
   const Outstanding &outstanding = wave.counters[counter];
   if (allowed >= std::min<u64>(outstanding.count, outstanding.entries.size()))
     return;
@@ -220,7 +241,7 @@ void ComputeUnit::awaitCounter(Resident &wave, Cost::Counter counter, unsigned a
   spend(wave, doneAt, cause->cost->port == Cost::LdsPort ? Activity::Lds : Activity::Memory, *cause);
 }
 
-void ComputeUnit::writeResults(Resident &wave, const Cost &cost) {
+SIM_INLINE void ComputeUnit::writeResults(Resident &wave, const Cost &cost) {
   bool isVector = cost.kind == Kind::Vector;
   u64 done = now + cost.latency, exported = done + (isVector ? pipeline.vectorExport : pipeline.scalarExport);
   u64 &all = isVector ? wave.vectorResults : wave.scalarResults;
@@ -229,8 +250,9 @@ void ComputeUnit::writeResults(Resident &wave, const Cost &cost) {
     bool isMask = isVector && result.file == Sgprs;
     if (isMask)
       wave.maskResults = exported;
-    std::fill_n(&wave.results[result.first], result.count,
-                Resident::Result{isMask ? now + cost.maskLatency : done, isVector ? exported : done});
+    SIM_KEEP_SMALL
+    for (Resident::Result &each : std::span(wave.results).subspan(result.first, result.count))
+      each = {isMask ? now + cost.maskLatency : done, isVector ? exported : done};
   }
 }
 
@@ -244,7 +266,7 @@ void ComputeUnit::jump(Resident &wave) {
 void ComputeUnit::access(Resident &wave, const Cost &cost) {
   Traffic traffic = wave.trace.traffic[wave.traffic++];
   Half &half = halves[wave.simd * halves.size() / simdCount];
-  u64 done = accessLines(wave, cost, traffic);
+  u64 done = cost.port == Cost::LdsPort ? now : accessLines(wave, cost, traffic);
   if (traffic.ldsCycles || cost.port == Cost::LdsPort) {
     unsigned cycles = std::max<unsigned>(traffic.ldsCycles, cost.sendCycles);
     done = std::max(done, half.lds.take(now, cycles) + cycles - 1 + pipeline.ldsLatency);
@@ -303,7 +325,9 @@ void ComputeUnit::releaseIfDue(Group &group) {
       spend(wave, group.releasedAt, Activity::Barrier, *wave.instruction);
       wave.instruction = wave.instruction->next;
       prepare(wave);
-      simds[wave.simd].nextEvent = std::min(simds[wave.simd].nextEvent, wave.readyAt);
+      Simd &simd = simds[wave.simd];
+      enqueue(simd, std::ranges::find(simd.waves, &wave) - simd.waves.begin());
+      simd.nextEvent = std::min(simd.nextEvent, wave.readyAt);
     }
 }
 
@@ -311,6 +335,9 @@ void ComputeUnit::retire(Simd &simd, Resident &wave) {
   Group &group = *wave.group;
   chip.estimate.cycles = std::max(chip.estimate.cycles, now);
   std::erase(simd.waves, &wave);
+  for (unsigned place = 0; place < simd.waves.size(); ++place)
+    enqueue(simd, place);
+  simd.queue.clear(simd.waves.size());
   simd.usedSlots &= ~(1u << wave.slot);
   group.signalled -= wave.awaitedBarrier > group.barriers;
   if (--group.live)

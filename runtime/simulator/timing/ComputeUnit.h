@@ -4,6 +4,7 @@
 #include "Caches.h"
 #include "Cost.h"
 #include "Estimate.h"
+#include "IssueQueue.h"
 #include "Trace.h"
 
 #include <list>
@@ -42,6 +43,7 @@ private:
   struct Resident;
   struct Group;
   struct Simd {
+    IssueQueue queue;
     std::vector<Resident *> waves; // The oldest first, which is also their priority.
     std::array<u64, Cost::ResourceCount> freeAt{}, busy{};
     u64 nextEvent = never;
@@ -53,9 +55,10 @@ private:
   };
 
   bool step(Simd &simd);
+  u64 enqueue(Simd &simd, unsigned place);
   void issue(Simd &simd, Resident &wave);
   void prepare(Resident &wave);
-  void fetch(Resident &wave);
+  void fetch(Resident &wave, u32 line);
   void awaitOperands(Resident &wave, const Cost &cost);
   void awaitCounter(Resident &wave, Cost::Counter counter, unsigned allowed);
   void spend(Resident &wave, u64 until, Activity activity, const Instruction &cause);

@@ -26,6 +26,7 @@ public:
     else
       priceScalar();
     llvm::erase_if(cost.reads, [](Registers some) { return !some.count; });
+    cost.isFree = cost.kind == Kind::Local && !cost.issueCycles && !cost.drains && cost.reads.empty();
     return cost;
   }
 

@@ -31,6 +31,7 @@ struct Cost {
   u8 sendCycles = 0;                // To pass its addresses and data to LDS or the first cache.
   u8 firstLevel = 0;                // The nearest cache that may answer.
   bool isStore = false, isAtomic = false;
+  bool isFree = false; // It takes no time, and waits for nothing.
   bool signals = false, awaitsBarrier = false;
   std::optional<WaitCounts> waits;
   Footprint::List reads, writes;

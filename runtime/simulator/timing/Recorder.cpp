@@ -20,8 +20,10 @@ public:
   Timer(const Launch &launch, Estimate &estimate) : launch(launch), estimate(estimate), model(launch, estimate) {}
 
   std::unique_ptr<Observer> observe() override;
+  bool watchesClosely() const override { return false; }
 
   void add(u64 number, BlockRecord trace, u64 bytes) {
+    estimate.byInstruction.resize(launch.kernel.decodedCount());
     waiting.try_emplace(number, std::move(trace), bytes);
     for (; !waiting.empty() && waiting.begin()->first == added; ++added) {
       auto [next, size] = std::move(waiting.extract(waiting.begin()).mapped());
@@ -81,8 +83,6 @@ public:
     traffic = nullptr;
     if (!cost || timer.isOverLimit()) // An instruction with no cost stops the run.
       return;
-    if (auto &known = timer.estimate.byInstruction; cost->index >= known.size())
-      known.resize(cost->index + 1);
     WaveRecord &own = trace[wave.index];
     if (const Instruction *branch = std::exchange(branches[wave.index], nullptr)) {
       own.jumped.push_back(wave.current != branch->next);
@@ -102,8 +102,7 @@ public:
       return;
     unsigned repeats = access.kind == Access::Kind::Atomic ? mostRepeats(access, lanes) : 1;
     if (space == Space::Lds) {
-      BankUse use = BankUse::of(wave, access, lanes);
-      traffic->ldsCycles += use.groups + use.conflicts + repeats - 1;
+      traffic->ldsCycles += BankUse::of(wave, access, lanes).cycles() + repeats - 1;
       return;
     }
     std::vector<u32> &lines = trace[wave.index].lines;
@@ -118,6 +117,11 @@ public:
     if (space == Space::Global && arch.generation == 9)
       cycles = std::max(cycles, quadCycles(access, lanes));
     traffic->cacheCycles = std::min<unsigned>(traffic->cacheCycles + cycles, UINT8_MAX);
+  }
+
+  void beforePlainLdsAccess(const Wave &wave, LdsPlaces places, unsigned laneBytes) override {
+    if (traffic)
+      traffic->ldsCycles += BankUse::of(wave, places, laneBytes, wave.allLanes).cycles();
   }
 
   void afterCacheEvent(const Wave &, CacheEvent event) override {

@@ -8,9 +8,7 @@
 namespace ptx2amd::sim {
 namespace {
 
-using Offsets = std::array<u32, maxLanes>;
-
-u64 addressIn(const Access &access, unsigned lane) { return u64(access.host[lane]); }
+u64 addressIn(const Access &access, size_t lane) { return u64(access.host[lane]); }
 
 /// Stops the run, unless a tool lets it go on without these lanes.
 void reject(const Wave &wave, Access &access, LaneMask lanes, const Stop &fault) {
@@ -19,15 +17,19 @@ void reject(const Wave &wave, Access &access, LaneMask lanes, const Stop &fault)
   access.lanes &= ~lanes;
 }
 
-void notify(Wave &wave, Access &access, Space space, LaneMask lanes) {
-  lanes &= access.lanes;
-  if (!wave.isObserved || !lanes)
-    return;
+void notifyObservers(Wave &wave, Access &access, Space space, LaneMask lanes) {
   for (auto &observer : wave.block->observers)
     observer->beforeAccess(wave, access, space, lanes);
   if (space == Space::Global)
     for (auto &observer : wave.block->observers)
       observer->redirect(wave, access, lanes);
+}
+
+SIM_INLINE void notify(Wave &wave, Access &access, Space space, LaneMask lanes) {
+  lanes &= access.lanes;
+  access.reachesLds |= space == Space::Lds && lanes;
+  if (wave.isObserved && lanes)
+    notifyObservers(wave, access, space, lanes);
 }
 
 /// AMD has no 16-bit atomics, so a load and a compare-and-swap of the whole word stand in, also at the very end.
@@ -38,10 +40,17 @@ bool admitLastWord(Access &access, unsigned lane, u64 address, u64 end) {
   return true;
 }
 
-SIM_VECTORISED LaneMask lanesOutside(const Access &access, u64 base, u64 last, unsigned lanes) {
-  alignas(32) u32 outside[maxLanes];
-  forLanes(lanes, [&](size_t lane) { outside[lane] = -u32(addressIn(access, lane) - base > last); });
-  return packMask(outside, lanes);
+SIM_INLINE LaneMask lanesOutside(const Access &access, u64 base, u64 last, unsigned lanes) {
+  // Most often there is none, and finding that needs no mask. A difference that is negative has its top bit set.
+  u64 signs = 0;
+  forLanes(lanes, [&](size_t lane) {
+    u64 offset = addressIn(access, lane) - base;
+    signs |= offset | (last - offset);
+  });
+  if (i64(signs) >= 0)
+    return 0;
+  return lanesWhere(lanes,
+                    [&](size_t first, size_t member) { return addressIn(access, first + member) - base > last; });
 }
 
 /// Mappings that follow each other are one buffer to a program, so a wide access may run on into the next.
@@ -51,75 +60,87 @@ u64 endOfReach(RegionCache &regions, const Region &region, const Access &access)
   return next && next->isMapping() && (access.kind == Access::Kind::Load || next->writable()) ? end + next->size : end;
 }
 
+/// For an access that no one region allows.
+void checkEdge(Wave &wave, Access &access, unsigned lane, const Region *allowing) {
+  u64 address = addressIn(access, lane), end = allowing ? endOfReach(wave.processor->regions, *allowing, access) : 0;
+  if (!allowing || (address + access.bytes > end && !admitLastWord(access, lane, address, end)))
+    reject(wave, access, LaneMask(1) << lane,
+           outsideMemory(wave.processor->regions.memory, access.kind, access.bytes, address, lane));
+}
+
 /// `access.host` holds the addresses already. Most accesses are within one allocation, and take one turn.
-void checkGlobal(Wave &wave, Access &access, LaneMask lanes) {
-  ++wave.processor->statistics.globalAccesses;
+SIM_INLINE void checkGlobal(Wave &wave, Access &access, LaneMask lanes) {
+  Processor &processor = *wave.processor;
+  ++processor.statistics.globalAccesses;
+  processor.hasUnfencedStores |= access.kind != Access::Kind::Load;
   for (LaneMask left = lanes; left;) {
     unsigned lane = std::countr_zero(left);
     u64 address = addressIn(access, lane);
-    const Region *region = wave.processor->regions.find(address);
+    const Region *region = processor.regions.find(address);
     bool isAllowed = region && (access.kind == Access::Kind::Load || region->writable());
-    wave.processor->touchedHostMemory |= region && (region->kind == Region::Kind::Host || region->isMapping());
+    processor.touchedHostMemory |= region && (region->kind == Region::Kind::Host || region->isMapping());
     if (isAllowed && region->holds(address + access.bytes - 1)) {
       left &= lanesOutside(access, region->base, region->size - access.bytes, wave.lanes);
-      continue;
+    } else {
+      checkEdge(wave, access, lane, isAllowed ? region : nullptr);
+      left &= left - 1;
     }
-    u64 end = isAllowed ? endOfReach(wave.processor->regions, *region, access) : 0;
-    if (!isAllowed || (address + access.bytes > end && !admitLastWord(access, lane, address, end)))
-      reject(wave, access, LaneMask(1) << lane,
-             outsideMemory(wave.processor->regions.memory, access.kind, access.bytes, address, lane));
-    left &= left - 1;
   }
   notify(wave, access, Space::Global, lanes);
 }
 
-/// Sets each lane's pointer to `base + lane * stride + offset`, and returns the lanes whose offset is beyond `last`.
-SIM_VECTORISED LaneMask pointInto(std::byte *base, size_t stride, const u32 *offsets, u32 last, std::byte **host,
-                                  unsigned lanes) {
-  alignas(32) u32 outside[maxLanes];
-  forLanes(lanes, [&](size_t lane) { host[lane] = base + lane * stride + offsets[lane]; });
-  forLanes(lanes, [&](size_t lane) { outside[lane] = -u32(offsets[lane] > last); });
-  return packMask(outside, lanes);
-}
+/// Each lane's offset into LDS, scratch or a buffer.
+class Offsets {
+public:
+  Offsets(const Wave &wave, const Operand &vector, u32 base)
+      : row(wave.vgpr(vector.reg)), used(vector.isVector() ? ~0u : 0), base(base) {}
 
-/// LDS or scratch.
-void resolveSegment(Wave &wave, Access &access, Space space, const Offsets &offsets, LaneMask lanes) {
-  bool isLds = space == Space::Lds;
-  u32 size = isLds ? wave.block->lds.size() : wave.scratchBytes;
-  ++(isLds ? wave.processor->statistics.ldsAccesses : wave.processor->statistics.scratchAccesses);
-  std::array<std::byte *, maxLanes> others;
-  bool isWhole = lanes == access.lanes;
-  LaneMask outside = pointInto(isLds ? wave.block->lds.data() : wave.scratch, isLds ? 0 : size, offsets.data(),
-                               size - access.bytes, isWhole ? access.host.data() : others.data(), wave.lanes);
-  forEachLane(size < access.bytes ? lanes : outside & lanes, [&](unsigned lane) {
-    if (!admitLastWord(access, lane, offsets[lane], size))
+  u32 operator[](size_t lane) const { return base + (row[lane] & used); }
+
+private:
+  const u32 *row;
+  u32 used, base;
+};
+
+void checkSegment(Wave &wave, Access &access, Space space, Offsets offsets, u32 size, LaneMask lanes) {
+  forEachLane(lanes, [&](unsigned lane) {
+    if (u64(offsets[lane]) + access.bytes > size && !admitLastWord(access, lane, offsets[lane], size))
       reject(wave, access, LaneMask(1) << lane,
              outsideSegment(wave, space, access.kind, access.bytes, offsets[lane], lane));
   });
-  if (!isWhole)
-    forEachLane(lanes, [&](unsigned lane) { access.host[lane] = others[lane]; });
+}
+
+/// LDS or scratch.
+template <Space space> SIM_INLINE void resolveSegment(Wave &wave, Access &access, Offsets offsets, LaneMask lanes) {
+  constexpr bool isLds = space == Space::Lds;
+  std::byte *base = isLds ? wave.block->lds.data() : wave.scratch;
+  u32 size = isLds ? wave.block->lds.size() : wave.scratchBytes, stride = isLds ? 0 : size, highest = 0;
+  ++(isLds ? wave.processor->statistics.ldsAccesses : wave.processor->statistics.scratchAccesses);
+  forLanes(wave.lanes, lanes, [&](size_t lane, u32 active) { highest = std::max(highest, offsets[lane] & active); });
+  auto point = [=, host = access.host.data()](size_t lane) {
+    host[lane] = base + (u32(lane) * stride + offsets[lane]);
+  };
+  if (lanes == access.lanes)
+    forLanes(wave.lanes, point);
+  else
+    forEachLane(lanes, point);
+  if (u64(highest) + access.bytes > size)
+    checkSegment(wave, access, space, offsets, size, lanes);
   notify(wave, access, space, lanes);
 }
 
-SIM_VECTORISED void addOffsets(const Wave &wave, const Operand &vector, u32 base, Offsets &offsets) {
-  const u32 *row = wave.vgpr(vector.reg);
-  u32 used = vector.isVector() ? ~0u : 0;
-  forLanes(wave.lanes, [&](size_t lane) { offsets[lane] = base + (row[lane] & used); });
-}
-
-SIM_VECTORISED void addAddresses(const Wave &wave, const Operand &vector, u64 base, Access &access) {
+SIM_INLINE void addAddresses(const Wave &wave, const Operand &vector, u64 base, Access &access) {
   const u32 *low = wave.vgpr(vector.reg), *high = low + wave.lanes * (vector.count - 1);
   u32 used = vector.count > 1 ? ~0u : 0;
-  forLanes(wave.lanes, [&](size_t lane) {
-    access.host[lane] = reinterpret_cast<std::byte *>(base + (low[lane] | u64(high[lane] & used) << 32));
+  forLanes(wave.lanes, [=, host = access.host.data()](size_t lane) {
+    host[lane] = reinterpret_cast<std::byte *>(base + (low[lane] | u64(high[lane] & used) << 32));
   });
 }
 
-SIM_VECTORISED LaneMask lanesInAperture(const Wave &wave, const Operand &vector, u64 aperture) {
-  alignas(32) u32 inside[maxLanes];
-  const u32 *high = wave.vgpr(vector.reg + 1);
-  forLanes(wave.lanes, [&](size_t lane) { inside[lane] = -u32(high[lane] == u32(aperture >> 32)); });
-  return packMask(inside, wave.lanes);
+SIM_INLINE LaneMask lanesInAperture(const Wave &wave, const Operand &vector, u64 aperture) {
+  return lanesWhere(wave.lanes, [=, high = wave.vgpr(vector.reg + 1)](size_t first, size_t member) {
+    return high[first + member] == u32(aperture >> 32);
+  });
 }
 
 void checkFlatScratch(const Wave &wave) {
@@ -128,42 +149,38 @@ void checkFlatScratch(const Wave &wave) {
 }
 
 /// Hardware chooses the space from the register alone, before it adds the instruction's offset.
-void resolveFlat(Wave &wave, const Addressing &addressing, Access &access) {
+SIM_INLINE void resolveFlat(const Addressing &addressing, Wave &wave, Access &access) {
   LaneMask lds = access.lanes & lanesInAperture(wave, addressing.vector, sharedAperture);
   LaneMask scratch = access.lanes & lanesInAperture(wave, addressing.vector, privateAperture);
   if (LaneMask global = access.lanes & ~lds & ~scratch) {
     addAddresses(wave, addressing.vector, addressing.offset, access);
     checkGlobal(wave, access, global);
   }
-  if (!lds && !scratch)
-    return;
-  Offsets offsets;
-  addOffsets(wave, addressing.vector, addressing.offset, offsets);
+  Offsets offsets(wave, addressing.vector, addressing.offset);
   if (lds)
-    resolveSegment(wave, access, Space::Lds, offsets, lds);
+    resolveSegment<Space::Lds>(wave, access, offsets, lds);
   if (scratch) {
     if (access.kind == Access::Kind::Atomic)
       stopLane(std::countr_zero(scratch), Fault::IllegalAddress, "hardware has no atomics on local memory (scratch)");
     checkFlatScratch(wave);
-    resolveSegment(wave, access, Space::Scratch, offsets, scratch);
+    resolveSegment<Space::Scratch>(wave, access, offsets, scratch);
   }
 }
 
-void resolveBuffer(Wave &wave, const Addressing &addressing, Access &access) {
+SIM_INLINE void resolveBuffer(const Addressing &addressing, Wave &wave, Access &access) {
   u64 head = wave.sgprPair(addressing.resource.reg), base = bitField(head, 0, 48);
   u32 scalarOffset = wave.read(addressing.scalar);
-  Offsets offsets;
   if (bool isSwizzled = head >> 63; isSwizzled) {
     // Scratch interleaves the lanes' words, so the base and the scalar offset count bytes for the whole wave.
     i64 waveOffset = i64(base + scalarOffset - scratchBase - scratchWaveOffset);
     if (waveOffset % (4 * wave.lanes) || waveOffset != i32(waveOffset))
       stop(Fault::IllegalAddress, "the buffer descriptor and scalar offset do not point into this wave's scratch");
-    addOffsets(wave, addressing.vector, waveOffset / wave.lanes + addressing.offset, offsets);
-    return resolveSegment(wave, access, Space::Scratch, offsets, access.lanes);
+    Offsets offsets(wave, addressing.vector, waveOffset / wave.lanes + addressing.offset);
+    return resolveSegment<Space::Scratch>(wave, access, offsets, access.lanes);
   }
   if (head >> 48)
     stop(Fault::IllegalInstruction, "the simulator does not support buffers with a stride");
-  addOffsets(wave, addressing.vector, addressing.offset, offsets);
+  Offsets offsets(wave, addressing.vector, addressing.offset);
   forEachLane(access.lanes, [&](unsigned lane) {
     access.host[lane] = reinterpret_cast<std::byte *>(base + scalarOffset + offsets[lane]);
     if (u64(offsets[lane]) + access.bytes > wave.sgprs[addressing.resource.reg + 2])
@@ -172,26 +189,26 @@ void resolveBuffer(Wave &wave, const Addressing &addressing, Access &access) {
   checkGlobal(wave, access, access.lanes);
 }
 
+SIM_INLINE void resolveGlobal(const Addressing &addressing, Wave &wave, Access &access) {
+  addAddresses(wave, addressing.vector, wave.read(addressing.scalar) + addressing.offset, access);
+  checkGlobal(wave, access, access.lanes);
+}
+
+template <Space space> SIM_INLINE void resolveIn(const Addressing &addressing, Wave &wave, Access &access) {
+  if (space == Space::Scratch)
+    checkFlatScratch(wave);
+  Offsets offsets(wave, addressing.vector, wave.read(addressing.scalar) + addressing.offset);
+  resolveSegment<space>(wave, access, offsets, access.lanes);
+}
+
 } // namespace
 
-void Addressing::resolve(Wave &wave, Access &access) const {
-  switch (kind) {
-  case Kind::Flat:
-    return resolveFlat(wave, *this, access);
-  case Kind::Buffer:
-    return resolveBuffer(wave, *this, access);
-  case Kind::Global:
-    addAddresses(wave, vector, wave.read(scalar) + offset, access);
-    return checkGlobal(wave, access, access.lanes);
-  case Kind::Scratch:
-    checkFlatScratch(wave);
-    [[fallthrough]];
-  case Kind::Lds:
-    Offsets offsets;
-    addOffsets(wave, vector, wave.read(scalar) + offset, offsets);
-    return resolveSegment(wave, access, kind == Kind::Lds ? Space::Lds : Space::Scratch, offsets, access.lanes);
-  }
-}
+Addressing::Addressing(Kind kind)
+    : kind(kind), resolver(kind == Kind::Flat      ? vectorised<resolveFlat>
+                           : kind == Kind::Buffer  ? vectorised<resolveBuffer>
+                           : kind == Kind::Global  ? vectorised<resolveGlobal>
+                           : kind == Kind::Scratch ? vectorised<resolveIn<Space::Scratch>>
+                                                   : vectorised<resolveIn<Space::Lds>>) {}
 
 void loadScalar(Wave &wave, u64 address, unsigned bytes, void *into) {
   Access access(Access::Kind::Load, bytes, 1);

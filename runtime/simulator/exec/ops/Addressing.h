@@ -8,14 +8,19 @@ namespace ptx2amd::sim {
 struct Addressing {
   enum class Kind : u8 { Flat, Global, Scratch, Buffer, Lds };
 
-  Kind kind = Kind::Flat;
-  Operand vector;   // Off if the instruction has none.
-  Operand scalar;   // A base or an offset; Off if the instruction has none.
-  Operand resource; // A buffer's descriptor.
+  explicit Addressing(Kind kind);
+
+  Kind kind;
   i64 offset = 0;
+  ScalarSource scalar; // A base or an offset.
+  Operand vector;      // Off if the instruction has none.
+  Operand resource;    // A buffer's descriptor.
 
   /// Fills `access.host`. It drops the lanes that are beyond the end of a buffer, as hardware does.
-  void resolve(Wave &wave, Access &access) const;
+  void resolve(Wave &wave, Access &access) const { resolver(*this, wave, access); }
+
+private:
+  void (*resolver)(const Addressing &, Wave &, Access &);
 };
 
 /// Reads global memory for a scalar load, which may run a little past the end of its allocation.

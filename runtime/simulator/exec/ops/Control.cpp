@@ -4,6 +4,7 @@
 #include "isa/WaitCounts.h"
 
 #include <chrono>
+#include <utility>
 
 namespace ptx2amd::sim {
 namespace {
@@ -42,11 +43,14 @@ InstructionPtr decodeBranch(Decoder &decoder, std::string_view name) {
   }
   if (consumePrefix(name, "s_cbranch_") && isOneOf(name, "scc0 scc1 vccz vccnz execz execnz")) {
     decoder.skipRest();
-    u16 reg = name.starts_with("scc") ? sgpr::scc : name.starts_with("vcc") ? sgpr::vcc : sgpr::exec;
-    u64 mask = reg == sgpr::scc ? 1 : lowBits(decoder.context.waveSize);
+    Operand tested = Operand::scalar(name.starts_with("scc")   ? sgpr::scc
+                                     : name.starts_with("vcc") ? sgpr::vcc
+                                                               : sgpr::exec,
+                                     Type::Mask);
+    tested.count = tested.reg == sgpr::scc ? 1 : decoder.context.waveSize / 32;
     bool ifSet = name.ends_with("1") || name.ends_with("nz");
-    return instruction([=](Wave &wave) {
-      if (bool(wave.sgprPair(reg) & mask) == ifSet)
+    return instruction([=, condition = ScalarSource::of(tested)](Wave &wave) {
+      if (bool(wave.read(condition)) == ifSet)
         takeBranch(wave, words);
     });
   }
@@ -95,7 +99,8 @@ InstructionPtr decodeCacheControl(Decoder &decoder, std::string_view name) {
 
 /// The host orders everything but a store before a load, so this is where it needs a fence.
 void waitForStores(Wave &wave, unsigned allowed) {
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (std::exchange(wave.processor->hasUnfencedStores, false))
+    std::atomic_thread_fence(std::memory_order_seq_cst);
   for (auto &observer : wave.block->observers)
     observer->afterWaitForStores(wave, allowed);
 }
@@ -167,7 +172,7 @@ InstructionPtr decodeTime(Decoder &decoder, std::string_view name) {
   decoder.skipRest();
   return instruction([result, read = name == "s_memtime" ? readCycles : readRealTime](Wave &wave) {
     wave.write(result, read(wave));
-    wave.waits.issue(Waits::ScalarMemory, RegisterRange::of(result));
+    wave.waits.issue(Waits::ScalarMemory, RegisterBits::of(result));
   });
 }
 
@@ -260,14 +265,14 @@ InstructionPtr decodeHardwareRegister(Decoder &decoder, std::string_view name) {
 /// gfx9's way to index vector registers: M0 holds the index, and which operands it applies to.
 InstructionPtr decodeIndexing(Decoder &decoder, std::string_view name) {
   if (name == "s_set_gpr_idx_off")
-    return instruction([](Wave &wave) { wave.indexesRegisters = false; });
+    return instruction([](Wave &wave) { wave.mode.bits &= ~Mode::indexesRegisters; });
   if (name != "s_set_gpr_idx_on")
     return nullptr;
   Operand index = decoder.source();
   decoder.skipRest();
   return instruction([index, operands = decoder.bytes[1] & 15u](Wave &wave) {
     wave.sgprs[sgpr::m0] = (wave.sgprs[sgpr::m0] & ~0xf0ffu) | u8(wave.read(index)) | operands << 12;
-    wave.indexesRegisters = true;
+    wave.mode.bits |= Mode::indexesRegisters;
   });
 }
 
@@ -276,7 +281,7 @@ InstructionPtr decodeMiscellaneous(Decoder &decoder, std::string_view name) {
   InstructionPtr result;
   if (isOneOf(name, hints) ||
       (name == "s_sendmsg" && decoder.arch.generation >= 11 && decoder.immediate16() == deallocateVgprs))
-    result = instruction([](Wave &) {});
+    result = instruction([](Wave &) {}, Effect::None);
   else if (name == "s_endpgm")
     result = instruction([](Wave &wave) { wave.end(); });
   else if (name == "s_trap")

@@ -1,5 +1,6 @@
 // Instructions that move values between lanes, or between a lane and a scalar register.
 #include "IntegerMath.h"
+#include "Lanes.h"
 #include "exec/Wave.h"
 #include "isa/Decoder.h"
 
@@ -7,23 +8,25 @@ namespace ptx2amd::sim {
 namespace {
 
 using Row = std::array<u32, maxLanes>;
+using LaneNumbers = std::array<u8, maxLanes>;
 
 /// What a lane gets when its source lane is not active.
 enum class Inactive : u8 { Zero, Read, Keep };
 
-template <class Source>
-void gather(Wave &wave, const Operand &result, const Operand &data, Inactive inactive, Source source) {
-  LaneMask exec = wave.exec();
-  u32 *to = wave.vgpr(result.reg);
-  const u32 *from = wave.vgpr(data.reg);
-  Row values;
-  forEachLane(exec, [&](unsigned lane) {
-    unsigned other = source(lane);
-    values[lane] = hasLane(exec, other) || inactive == Inactive::Read ? from[other]
-                   : inactive == Inactive::Keep                       ? to[lane]
-                                                                      : 0;
-  });
-  forEachLane(exec, [&](unsigned lane) { to[lane] = values[lane]; });
+SIM_INLINE void gather(Wave &wave, const Operand &result, const Operand &data, Inactive inactive,
+                       const LaneNumbers &sources) {
+  LaneMask exec = wave.exec(), readable = inactive == Inactive::Read ? wave.allLanes : exec;
+  alignas(32) Row values;
+  LaneMask valid = gatherLanes(wave.vgpr(data.reg), sources.data(), readable, values.data(), wave.lanes);
+  zeroOtherLanes(values.data(), valid, wave.lanes);
+  copyLanes(values.data(), wave.vgpr(result.reg), inactive == Inactive::Keep ? exec & valid : exec, wave.lanes);
+}
+
+template <class Source> LaneNumbers listSources(Source source) {
+  LaneNumbers sources;
+  for (unsigned lane = 0; lane < maxLanes; ++lane)
+    sources[lane] = source(lane);
+  return sources;
 }
 
 InstructionPtr decodeLaneAccess(Decoder &decoder, std::string_view name) {
@@ -40,9 +43,10 @@ InstructionPtr decodeLaneAccess(Decoder &decoder, std::string_view name) {
 
 InstructionPtr decodePermlane(Decoder &decoder, std::string_view name) {
   if (name == "v_permlane64_b32")
-    return instruction([result = decoder.destination(), data = decoder.source()](Wave &wave) {
+    return instruction([result = decoder.destination(), data = decoder.source(),
+                        sources = listSources([](unsigned lane) { return lane ^ 32; })](Wave &wave) {
       if (wave.lanes == 64)
-        gather(wave, result, data, Inactive::Read, [](unsigned lane) { return lane ^ 32; });
+        vectorised<gather>(wave, result, data, Inactive::Read, sources);
     });
   if (!isOneOf(name, "v_permlane16_b32 v_permlanex16_b32 v_permlane16_var_b32 v_permlanex16_var_b32"))
     return nullptr;
@@ -52,9 +56,14 @@ InstructionPtr decodePermlane(Decoder &decoder, std::string_view name) {
   Inactive inactive = control[0] ? Inactive::Read : control[1] ? Inactive::Zero : Inactive::Keep;
   return instruction([=, flip = contains(name, "x16") ? 16u : 0u](Wave &wave) {
     u64 selectors = u32(wave.read(low)) | wave.read(high) << 32;
-    gather(wave, result, data, inactive, [&](unsigned lane) {
-      return ((lane & ~15u) ^ flip) | (low.isVector() ? wave.readLane(low, lane) : selectors >> lane % 16 * 4) % 16;
-    });
+    LaneNumbers sources;
+    for (unsigned place = 0; place < 16; ++place)
+      sources[place] = sources[place + 16] = sources[place + 32] = sources[place + 48] = selectors >> place * 4;
+    if (low.isVector())
+      std::copy_n(wave.vgpr(low.reg), wave.lanes, sources.begin());
+    for (unsigned lane = 0; lane < maxLanes; ++lane)
+      sources[lane] = ((lane & ~15u) ^ flip) | sources[lane] % 16;
+    vectorised<gather>(wave, result, data, inactive, sources);
   });
 }
 
@@ -104,7 +113,7 @@ unsigned swizzleSource(unsigned lane, u16 pattern) {
   return (lane & 32) | (within & 31);
 }
 
-void scatter(Wave &wave, const Operand &result, const Operand &data, const Row &targets) {
+void scatter(Wave &wave, const Operand &result, const Operand &data, const LaneNumbers &targets) {
   Row values{};
   forEachLane(wave.exec(), [&](unsigned lane) { values[targets[lane]] = wave.readLane(data, lane); });
   forEachLane(wave.exec(), [&](unsigned lane) { wave.vgpr(result.reg)[lane] = values[lane]; });
@@ -114,13 +123,11 @@ void scatter(Wave &wave, const Operand &result, const Operand &data, const Row &
 InstructionPtr decodeCrossbar(Decoder &decoder, std::string_view name) {
   if (name == "ds_swizzle_b32") {
     decoder.flag("offset");
-    std::array<u8, maxLanes> sources;
-    for (unsigned lane = 0; lane < maxLanes; ++lane)
-      sources[lane] = swizzleSource(lane, decoder.immediate16());
+    LaneNumbers sources = listSources([&](unsigned lane) { return swizzleSource(lane, decoder.immediate16()); });
     Operand result = decoder.parse(Type::U32, /*isDestination=*/true), data = decoder.source();
     return instruction([=](Wave &wave) {
-      gather(wave, result, data, Inactive::Zero, [&](unsigned lane) { return sources[lane]; });
-      wave.waits.issue(Waits::Lds, RegisterRange::of(result));
+      vectorised<gather>(wave, result, data, Inactive::Zero, sources);
+      wave.waits.issue(Waits::Lds, RegisterBits::of(result));
     });
   }
   if (!isOneOf(name, "ds_bpermute_b32 ds_bpermute_fi_b32 ds_permute_b32"))
@@ -132,14 +139,15 @@ InstructionPtr decodeCrossbar(Decoder &decoder, std::string_view name) {
   unsigned reach = decoder.arch.generation == 10 || decoder.arch.generation == 11 ? 31 : decoder.context.waveSize - 1;
   Inactive inactive = contains(name, "_fi_") ? Inactive::Read : Inactive::Zero;
   return instruction([=, pushes = name == "ds_permute_b32"](Wave &wave) {
-    Row others;
-    for (unsigned lane = 0; lane < wave.lanes; ++lane)
-      others[lane] = (lane & ~reach) | ((wave.vgpr(address.reg)[lane] + offset) / 4 & reach);
+    LaneNumbers others;
+    forLanes(wave.lanes, [=, to = others.data(), row = wave.vgpr(address.reg)](size_t lane) {
+      to[lane] = (u32(lane) & ~reach) | ((row[lane] + offset) / 4 & reach);
+    });
     if (pushes)
       scatter(wave, result, data, others);
     else
-      gather(wave, result, data, inactive, [&](unsigned lane) { return others[lane]; });
-    wave.waits.issue(Waits::Lds, RegisterRange::of(result));
+      vectorised<gather>(wave, result, data, inactive, others);
+    wave.waits.issue(Waits::Lds, RegisterBits::of(result));
   });
 }
 
@@ -152,6 +160,7 @@ InstructionPtr decodeCrossLane(Decoder &decoder) {
   for (auto group : {decodeLaneAccess, decodePermlane, decodeSwap})
     if (InstructionPtr result = group(decoder, name)) {
       result->unit = Unit::Vector;
+      result->effect = Effect::Registers;
       return result;
     }
   return decodeCrossbar(decoder, name);

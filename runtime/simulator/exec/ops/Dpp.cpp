@@ -1,5 +1,6 @@
 #include "Dpp.h"
 
+#include "Lanes.h"
 #include "exec/Wave.h"
 #include "isa/Decoder.h"
 
@@ -28,35 +29,47 @@ constexpr Pattern patterns[] = {
     {"wave_ror", [](int lane, int) { return (lane - 1) & 63; }},
 };
 
-template <class Source> void route(Dpp &dpp, Source source) {
-  for (int lane = 0; lane < int(maxLanes); ++lane) {
+template <class Source> void route(Dpp &dpp, unsigned lanes, Source source) {
+  for (int lane = 0; lane < int(lanes); ++lane) {
     unsigned from = source(lane);
-    dpp.sourceLane[lane] = from < maxLanes ? from : Dpp::noLane;
+    dpp.sourceLane[lane] = from % lanes;
+    dpp.hasSource |= LaneMask(from < lanes) << lane;
   }
 }
 
 bool decodePattern(Decoder &decoder, Dpp &dpp) {
   for (const char *name : {"quad_perm", "dpp8"})
     if (std::vector<unsigned> order = decoder.list(name); !order.empty()) {
-      route(dpp, [&](int lane) { return lane - lane % order.size() + order[lane % order.size()]; });
+      route(dpp, decoder.context.waveSize,
+            [&](int lane) { return lane - lane % order.size() + order[lane % order.size()]; });
       dpp.zeroesInvalid = order.size() == 8;
       return true;
     }
   if (int flip = decoder.flag("row_mirror") ? 15 : decoder.flag("row_half_mirror") ? 7 : 0) {
-    route(dpp, [&](int lane) { return lane ^ flip; });
+    route(dpp, decoder.context.waveSize, [&](int lane) { return lane ^ flip; });
     return true;
   }
   for (const Pattern &pattern : patterns)
     if (auto n = decoder.number(pattern.name)) {
-      route(dpp, [&](int lane) { return pattern.source(lane, *n); });
+      route(dpp, decoder.context.waveSize, [&](int lane) { return pattern.source(lane, *n); });
       return true;
     }
   return false;
 }
 
+SIM_INLINE LaneMask gatherSource(const Dpp &dpp, const Wave &wave, const Operand &source, u32 *rows) {
+  LaneMask readable = dpp.readsInactive ? wave.allLanes : wave.exec(), valid = 0;
+  for (unsigned word = 0; word < source.count; ++word, rows += wave.lanes) {
+    valid =
+        dpp.hasSource & gatherLanes(wave.vgpr(source.reg + word), dpp.sourceLane.data(), readable, rows, wave.lanes);
+    zeroOtherLanes(rows, valid, wave.lanes);
+  }
+  return wave.exec() & dpp.enabled & (dpp.zeroesInvalid ? wave.allLanes : valid);
+}
+
 } // namespace
 
-std::optional<Dpp> Dpp::decode(Decoder &decoder) {
+std::shared_ptr<const Dpp> Dpp::decode(Decoder &decoder) {
   Dpp dpp;
   if (!decodePattern(decoder, dpp))
     return {};
@@ -66,21 +79,11 @@ std::optional<Dpp> Dpp::decode(Decoder &decoder) {
   for (unsigned lane = 0; lane < maxLanes; ++lane)
     if (!hasLane(rows, lane / 16) || !hasLane(banks, lane / 4 % 4))
       dpp.enabled &= ~(LaneMask(1) << lane);
-  return dpp;
+  return std::make_shared<Dpp>(dpp);
 }
 
 LaneMask Dpp::permute(const Wave &wave, const Operand &source, u32 *rows) const {
-  LaneMask readable = readsInactive ? wave.allLanes : wave.exec(), valid = 0;
-  for (unsigned word = 0; word < source.count; ++word, rows += wave.lanes) {
-    const u32 *row = wave.vgpr(source.reg + word);
-    for (unsigned lane = 0; lane < wave.lanes; ++lane) {
-      unsigned from = sourceLane[lane];
-      bool isValid = from != noLane && hasLane(readable, from);
-      rows[lane] = isValid ? row[from] : 0;
-      valid |= LaneMask(isValid) << lane;
-    }
-  }
-  return wave.exec() & enabled & (zeroesInvalid ? wave.allLanes : valid);
+  return vectorised<gatherSource>(*this, wave, source, rows);
 }
 
 } // namespace ptx2amd::sim

@@ -1,6 +1,6 @@
 // Dense and sparse matrix instructions, in the register layouts that AMD publishes. Like hardware, they ignore EXEC.
-#include "Lanes.h"
 #include "Saturate.h"
+#include "VectorOp.h"
 #include "exec/Wave.h"
 #include "isa/Decoder.h"
 
@@ -24,7 +24,11 @@ struct Matrix {
   bool flushes = false;
   std::array<bool, 2> negates{}; // Elements at even and at odd positions.
   std::vector<u16> slots;        // For each block, row and column: position * 64 + lane.
+  u64 positions = 0;             // A bit for each that a slot has.
 };
+
+/// A matrix's elements, by slot. Those of one row lie side by side, at least four at a time.
+using Elements = std::array<double, 32 * maxLanes>;
 
 bool takeElement(std::string_view &name, Matrix &matrix) {
   static constexpr std::tuple<std::string_view, Element, unsigned> types[] = {
@@ -100,147 +104,203 @@ template <class Place> void layOut(Matrix &matrix, unsigned blocks, unsigned row
   for (unsigned index = 0; index < blocks * rows * columns; ++index) {
     Slot slot = place(index / columns / rows, index / columns % rows, index % columns);
     matrix.slots.push_back(slot.position * maxLanes + slot.lane);
+    matrix.positions |= u64(1) << slot.position;
   }
 }
 
-SIM_VECTORISED void multiplyAndAdd(const Shape &shape, const double *a, const double *b, double *sums) {
-  for (unsigned row = 0; row < shape.blocks * shape.m; ++row, sums += shape.n)
-    for (unsigned k = 0; k < shape.k; ++k) {
-      const double factor = a[row * shape.k + k], *other = b + (row / shape.m * shape.k + k) * shape.n;
-      SIM_INDEPENDENT
-      for (size_t j = 0; j < shape.n; ++j)
-        sums[j] += factor * other[j];
-    }
-}
-
-/// The f32 and f64 forms are chains of fused multiply-adds.
-template <class T> void fuseInOrder(const Shape &shape, const double *a, const double *b, double *sums) {
-  for (unsigned row = 0; row < shape.blocks * shape.m; ++row, sums += shape.n)
-    for (unsigned k = 0; k < shape.k; ++k)
-      for (unsigned j = 0; j < shape.n; ++j)
-        sums[j] = std::fma(T(a[row * shape.k + k]), T(b[(row / shape.m * shape.k + k) * shape.n + j]), T(sums[j]));
-}
-
-class MatrixInstruction final : public Instruction {
-public:
+struct Product {
   Shape shape;
   Matrix a, b, c, d;
   std::optional<Operand> places; // If A is sparse: two bits for each of its elements, from `firstPlaceBit` on.
   unsigned firstPlaceBit = 0;
   bool clamps = false;
-  bool needsCopies = false; // gfx11 wants A and B in every row of 16 lanes.
-  std::array<std::array<float, 256>, 2> float8Values;
-
-  void execute(Wave &wave) const override {
-    ++wave.processor->statistics.matrixInstructions;
-    if (needsCopies) {
-      checkCopies(wave, a, "A");
-      checkCopies(wave, b, "B");
-    }
-    std::array<double, 1024> left, right;
-    std::array<double, 2048> sums;
-    read(wave, a, left.data());
-    read(wave, b, right.data());
-    read(wave, c, sums.data());
-    auto multiply = a.element == Element::F64   ? fuseInOrder<double>
-                    : a.element == Element::F32 ? fuseInOrder<float>
-                                                : nullptr;
-    if (places)
-      multiplySparse(wave, left.data(), right.data(), sums.data());
-    else if (multiply)
-      multiply(shape, left.data(), right.data(), sums.data());
-    else
-      multiplyAndAdd(shape, left.data(), right.data(), sums.data());
-    write(wave, sums.data());
-  }
-
-private:
-  void multiplySparse(const Wave &wave, const double *stored, const double *dense, double *sums) const {
-    const u32 *bits = wave.vgpr(places->reg);
-    for (size_t index = 0; index < a.slots.size(); ++index) {
-      unsigned slot = a.slots[index], row = index / (shape.k / 2), group = index % (shape.k / 2) / 2;
-      unsigned k = 4 * group + bitField(bits[slot % maxLanes], firstPlaceBit + 2 * (slot / maxLanes), 2);
-      for (unsigned j = 0; j < shape.n; ++j)
-        sums[row * shape.n + j] += stored[index] * dense[k * shape.n + j];
-    }
-  }
-
-  static void checkCopies(const Wave &wave, const Matrix &matrix, const char *name) {
-    for (unsigned reg = 0; reg < matrix.operand.count; ++reg) {
-      const u32 *row = wave.vgpr(matrix.operand.reg + reg);
-      if (!std::equal(row + 16, row + wave.lanes, row))
-        stop(Fault::IllegalInstruction, "each row of 16 lanes must hold the same copy of matrix %s", name);
-    }
-  }
-
-  template <class Widen> static void readAs(const Wave &wave, const Matrix &matrix, double *values, Widen widen) {
-    const u32 *rows = wave.vgpr(matrix.operand.reg);
-    for (u16 slot : matrix.slots) {
-      unsigned first = slot / maxLanes * matrix.bits;
-      u64 bits = matrix.operand.value;
-      if (matrix.operand.isVector()) {
-        const u32 *word = rows + first / 32 * wave.lanes + slot % maxLanes;
-        bits = matrix.bits == 64 ? *word | u64(word[wave.lanes]) << 32 : *word >> first % 32;
-      }
-      double value = widen(bits);
-      value = matrix.operand.abs ? std::abs(value) : value;
-      *values++ = matrix.negates[slot / maxLanes % 2] ? -value : value;
-    }
-  }
-
-  void read(const Wave &wave, const Matrix &matrix, double *values) const {
-    auto with = [&](auto widen) { readAs(wave, matrix, values, widen); };
-    switch (matrix.element) {
-    case Element::F64:
-      return with([](u64 bits) { return std::bit_cast<double>(bits); });
-    case Element::F32:
-    case Element::Xf32:
-      return with([kept = matrix.element == Element::Xf32 ? ~0x1fffu : ~0u](u32 bits) {
-        return std::bit_cast<float>(bits & kept);
-      });
-    case Element::F16:
-      return with([&](u16 bits) { return halfToFloat(matrix.flushes && !(bits & 0x7c00) ? bits & 0x8000 : bits); });
-    case Element::Bf16:
-      return with([&](u16 bits) { return matrix.flushes ? flushed(bfloatToFloat(bits)) : bfloatToFloat(bits); });
-    case Element::Fp8:
-    case Element::Bf8:
-      return with([&table = float8Values[matrix.element == Element::Bf8]](u8 bits) { return table[bits]; });
-    case Element::Signed:
-      return with([&](u64 bits) { return signExtend(bits, matrix.bits); });
-    case Element::Unsigned:
-      return with([&](u64 bits) { return i64(bitField(bits, 0, matrix.bits)); });
-    }
-  }
-
-  u64 narrow(double sum) const {
-    switch (d.element) {
-    case Element::F64:
-      return bitsOfFloat(sum);
-    case Element::F32:
-      return bitsOfFloat(a.flushes ? flushed(float(sum)) : float(sum));
-    case Element::F16:
-      return toHalf(sum);
-    case Element::Bf16:
-      return bfloatFormat.encode(sum);
-    default:
-      return u32(clamps ? saturate<i32>(sum) : i64(sum));
-    }
-  }
-
-  void write(Wave &wave, const double *sums) const {
-    for (u16 slot : d.slots) {
-      unsigned first = slot / maxLanes * d.bits;
-      u32 *word = wave.vgpr(d.operand.reg + first / 32) + slot % maxLanes;
-      u64 bits = narrow(*sums++);
-      *word = d.bits == 16 ? (*word & ~(0xffffu << first % 32)) | bits << first % 32 : bits;
-      if (d.bits == 64)
-        word[wave.lanes] = bits >> 32;
-    }
-  }
+  bool needsCopies = false;        // gfx11 wants A and B in every row of 16 lanes.
+  std::vector<float> float8Values; // Of fp8, then of bf8.
 };
 
+/// A narrow product is exact in f64, so it need not fuse. The f32 and f64 forms are chains of fused multiply-adds.
+struct Unfused {
+  using Sum = double;
+  SIM_INLINE static double add(double a, double b, double sum) { return sum + a * b; }
+};
+template <class T> struct Fused {
+  using Sum = T;
+  SIM_INLINE static T add(T a, T b, T sum) { return std::fma(a, b, sum); }
+};
+
+/// Keeps a tile's sums in the host's registers. `step` gives the slots of A's elements in the tile's rows, and of B's.
+template <class Arithmetic, size_t height, size_t width, class Step>
+SIM_INLINE void multiplyTile(const Elements &a, const Elements &b, Elements &sums, const u16 *sumSlots, size_t n,
+                             size_t steps, Step step) {
+  typename Arithmetic::Sum tile[height][width];
+  SIM_UNROLLED
+  for (size_t index = 0; index < height * width; ++index)
+    tile[index / width][index % width] = sums[sumSlots[index / width * n] + index % width];
+  for (size_t k = 0; k < steps; ++k) {
+    auto [aSlots, bSlot] = step(k);
+    SIM_UNROLLED
+    for (size_t index = 0; index < height * width; ++index) {
+      auto &sum = tile[index / width][index % width];
+      sum = Arithmetic::add(a[aSlots[index / width * steps]], b[bSlot + index % width], sum);
+    }
+  }
+  size_t firsts[height];
+  for (size_t i = 0; i < height; ++i)
+    firsts[i] = sumSlots[i * n];
+  SIM_UNROLLED
+  for (size_t index = 0; index < height * width; ++index)
+    sums[firsts[index / width] + index % width] = tile[index / width][index % width];
+}
+
+template <class Arithmetic, size_t width>
+SIM_INLINE void multiplyDense(const Product &product, const Elements &a, const Elements &b, Elements &sums) {
+  constexpr size_t height = 4;
+  const auto &[m, n, depth, blocks] = product.shape;
+  for (size_t row = 0; row < size_t(blocks) * m; row += height)
+    for (size_t column = 0; column < n; column += width) {
+      const u16 *aSlots = &product.a.slots[row * depth], *bSlots = &product.b.slots[row / m * depth * n + column];
+      multiplyTile<Arithmetic, height, width>(
+          a, b, sums, &product.d.slots[row * n + column], n, depth,
+          [=, n = n](size_t k) { return std::pair(aSlots + k, size_t(bSlots[k * n])); });
+    }
+}
+
+template <class Arithmetic>
+SIM_INLINE void multiply(const Product &product, const Elements &a, const Elements &b, Elements &sums) {
+  if (product.shape.n == 4)
+    multiplyDense<Arithmetic, 4>(product, a, b, sums);
+  else
+    multiplyDense<Arithmetic, 8>(product, a, b, sums);
+}
+
+SIM_INLINE void multiplySparse(const Product &product, const u32 *places, const Elements &a, const Elements &b,
+                               Elements &sums) {
+  constexpr size_t width = 16;
+  size_t n = product.shape.n, stored = product.shape.k / 2;
+  for (size_t row = 0; row < product.shape.m; ++row)
+    for (size_t column = 0; column < n; column += width)
+      multiplyTile<Unfused, 1, width>(a, b, sums, &product.d.slots[row * n + column], n, stored, [&](size_t index) {
+        const u16 *slot = &product.a.slots[row * stored + index];
+        size_t k =
+            index / 2 * 4 + bitField(places[*slot % maxLanes], product.firstPlaceBit + 2 * (*slot / maxLanes), 2);
+        return std::pair(slot, size_t(product.b.slots[k * n + column]));
+      });
+}
+
+void checkCopies(const Wave &wave, const Matrix &matrix, const char *name) {
+  for (unsigned reg = 0; reg < matrix.operand.count; ++reg) {
+    const u32 *row = wave.vgpr(matrix.operand.reg + reg);
+    if (!std::equal(row + 16, row + wave.lanes, row))
+      stop(Fault::IllegalInstruction, "each row of 16 lanes must hold the same copy of matrix %s", name);
+  }
+}
+
+/// `widen` takes an element's word, shifted down, and the next word.
+template <class Widen> SIM_INLINE void readAs(const Wave &wave, const Matrix &matrix, Elements &values, Widen widen) {
+  constexpr u64 sign = FloatBits<double>::sign;
+  const Operand &operand = matrix.operand;
+  size_t lanes = wave.lanes;
+  LaneBuffer constant;
+  for (size_t word = 0; !operand.isVector() && word < 2; ++word)
+    broadcast(operand.value >> 32 * word, constant.words + word * lanes, lanes);
+  forEachLane(matrix.positions, [&](size_t position) SIM_INLINE_LAMBDA {
+    unsigned first = operand.isVector() ? position * matrix.bits : 0;
+    const u32 *row = operand.isVector() ? wave.vgpr(operand.reg + first / 32) : constant.words;
+    u64 keep = operand.abs ? ~sign : ~u64(0), flip = matrix.negates[position % 2] ? sign : 0;
+    forLanes(lanes, [=, to = &values[position * maxLanes]](size_t lane) SIM_INLINE_LAMBDA {
+      double value = widen(row[lane] >> first % 32, row + lanes + lane);
+      to[lane] = std::bit_cast<double>((bitsOfFloat(value) & keep) ^ flip);
+    });
+  });
+}
+
+SIM_INLINE void read(const Wave &wave, const Product &product, const Matrix &matrix, Elements &values) {
+  auto with = [&](auto widen) SIM_INLINE_LAMBDA { readAs(wave, matrix, values, widen); };
+  auto flushedAt = [kept = matrix.flushes ? 0x8000u : ~0u](u32 bits, u32 exponent) {
+    return u16(bits & (bits & exponent ? ~0u : kept));
+  };
+  switch (matrix.element) {
+  case Element::F64:
+    return with([](u32 low, const u32 *high) { return std::bit_cast<double>(low | u64(*high) << 32); });
+  case Element::F32:
+  case Element::Xf32:
+    return with([kept = matrix.element == Element::Xf32 ? ~0x1fffu : ~0u](u32 bits, const u32 *) {
+      return std::bit_cast<float>(bits & kept);
+    });
+  case Element::F16:
+    return with([=](u32 bits, const u32 *) { return widenOnHost(flushedAt(bits, 0x7c00)); });
+  case Element::Bf16:
+    return with([=](u32 bits, const u32 *) { return bfloatToFloat(flushedAt(bits, 0x7f80)); });
+  case Element::Fp8:
+  case Element::Bf8:
+    return with([table = &product.float8Values[matrix.element == Element::Bf8 ? 256 : 0]](u32 bits, const u32 *) {
+      return table[u8(bits)];
+    });
+  case Element::Signed:
+  case Element::Unsigned:
+    return with([field = u32(lowBits(matrix.bits)), sign = u32(matrix.element == Element::Signed) << (matrix.bits - 1)](
+                    u32 bits, const u32 *) { return i32(((bits & field) ^ sign) - sign); });
+  }
+}
+
+template <class Narrow> SIM_INLINE void writeAs(Wave &wave, const Matrix &d, const Elements &sums, Narrow narrow) {
+  size_t lanes = wave.lanes;
+  forEachLane(d.positions, [&](size_t position) SIM_INLINE_LAMBDA {
+    unsigned first = position * d.bits;
+    forLanes(lanes, [=, row = wave.vgpr(d.operand.reg + first / 32), from = &sums[position * maxLanes]](size_t lane)
+                        SIM_INLINE_LAMBDA {
+                          auto value = narrow(from[lane]);
+                          if constexpr (sizeof value == 2)
+                            row[lane] = (row[lane] & ~(0xffffu << first % 32)) | u32(value) << first % 32;
+                          else
+                            storeLane(value, row, lane, lanes);
+                        });
+  });
+}
+
+SIM_INLINE void write(Wave &wave, const Product &product, const Elements &sums) {
+  auto with = [&](auto narrow) SIM_INLINE_LAMBDA { writeAs(wave, product.d, sums, narrow); };
+  switch (product.d.element) {
+  case Element::F64:
+    return with([](double sum) { return sum; });
+  case Element::F32:
+    return with([flushes = product.a.flushes](float sum) { return flushes ? flushed(sum) : sum; });
+  case Element::F16:
+    return with([](double sum) { return toHalf(sum); });
+  case Element::Bf16:
+    return with([](double sum) -> u16 { return bfloatFormat.encode(sum); });
+  default:
+    // The addition leaves the whole number's low bits at the bottom of the fraction.
+    return with([clamps = product.clamps](double sum) -> u32 {
+      return clamps ? saturate<i32>(sum) : bitsOfFloat(sum + 0x1.8p52);
+    });
+  }
+}
+
+void execute(const Instruction &self, Wave &wave) {
+  const Product &product = InstructionWith<Product>::dataOf(self);
+  ++wave.processor->statistics.matrixInstructions;
+  if (product.needsCopies) {
+    checkCopies(wave, product.a, "A");
+    checkCopies(wave, product.b, "B");
+  }
+  alignas(32) Elements a, b, sums;
+  vectorised<read>(wave, product, product.a, a);
+  vectorised<read>(wave, product, product.b, b);
+  vectorised<read>(wave, product, product.c, sums);
+  if (product.places)
+    vectorised<multiplySparse>(product, wave.vgpr(product.places->reg), a, b, sums);
+  else if (product.a.element == Element::F64)
+    vectorised<multiply<Fused<double>>>(product, a, b, sums);
+  else if (product.a.element == Element::F32)
+    vectorised<multiply<Fused<float>>>(product, a, b, sums);
+  else
+    vectorised<multiply<Unfused>>(product, a, b, sums);
+  vectorised<write>(wave, product, sums);
+}
+
 /// Reads a mnemonic such as f32_16x16x16_f16, f32_32x32x4_2b_bf16, f32_16x16x16bf16_1k or f32_16x16x32_fp8_bf8.
-bool takeName(std::string_view name, MatrixInstruction &result) {
+bool takeName(std::string_view name, Product &result) {
   Shape &shape = result.shape;
   int length = 0;
   consumeSuffix(name, "_1k");
@@ -258,7 +318,7 @@ bool takeName(std::string_view name, MatrixInstruction &result) {
   return name.empty();
 }
 
-void takeSigns(Decoder &decoder, MatrixInstruction &result) {
+void takeSigns(Decoder &decoder, Product &result) {
   BitList both = decoder.bitList("neg"), low = decoder.bitList("neg_lo"), high = decoder.bitList("neg_hi");
   for (unsigned index = 0; Matrix *input : {&result.a, &result.b}) {
     if (input->element == Element::Unsigned)
@@ -273,7 +333,7 @@ void takeSigns(Decoder &decoder, MatrixInstruction &result) {
 }
 
 /// The register of places has room for several sets, and a modifier picks one.
-void choosePlaces(Decoder &decoder, MatrixInstruction &result) {
+void choosePlaces(Decoder &decoder, Product &result) {
   unsigned setBits = 2 * result.a.operand.count * 32 / result.a.bits;
   unsigned set = decoder.number(decoder.arch.cdna ? "abid" : "index_key").value_or(0);
   result.firstPlaceBit = decoder.number("cbsz").value_or(0) ? 0 : set * setBits;
@@ -282,7 +342,7 @@ void choosePlaces(Decoder &decoder, MatrixInstruction &result) {
     unsupported("this form of", decoder.mnemonic);
 }
 
-void layOutA(Decoder &decoder, const Layout &layout, MatrixInstruction &result) {
+void layOutA(Decoder &decoder, const Layout &layout, Product &result) {
   const Shape &shape = result.shape;
   if (result.places) {
     choosePlaces(decoder, result);
@@ -297,7 +357,7 @@ void layOutA(Decoder &decoder, const Layout &layout, MatrixInstruction &result) 
   });
 }
 
-void layOutAll(Decoder &decoder, MatrixInstruction &result) {
+void layOutAll(Decoder &decoder, Product &result) {
   const Shape &shape = result.shape;
   Layout layout(shape, decoder.context);
   unsigned pattern = decoder.number("blgp").value_or(0);
@@ -309,7 +369,7 @@ void layOutAll(Decoder &decoder, MatrixInstruction &result) {
   });
   layOut(result.d, shape.blocks, shape.m, shape.n,
          [&](unsigned block, unsigned i, unsigned j) { return layout.output(block, i, j, result.d.bits, highHalves); });
-  result.c.slots = result.d.slots;
+  result.c.positions = result.d.positions;
 }
 
 } // namespace
@@ -318,33 +378,33 @@ InstructionPtr decodeMatrix(Decoder &decoder) {
   std::string_view name = decoder.mnemonic;
   bool isMfma = consumePrefix(name, "v_mfma_");
   bool isSparse = consumePrefix(name, "v_smfmac_") || consumePrefix(name, "v_swmmac_");
-  auto result = std::make_unique<MatrixInstruction>();
-  if ((!isMfma && !isSparse && !consumePrefix(name, "v_wmma_")) || !takeName(name, *result))
+  Product product;
+  if ((!isMfma && !isSparse && !consumePrefix(name, "v_wmma_")) || !takeName(name, product))
     return nullptr;
-  Element sum = result->d.element;
-  result->d.operand = decoder.destination();
-  result->a.operand = decoder.source();
-  result->b.operand = decoder.source();
+  Element sum = product.d.element;
+  product.d.operand = decoder.destination();
+  product.a.operand = decoder.source();
+  product.b.operand = decoder.source();
   if (isSparse)
-    result->places = decoder.source();
-  result->c.operand = isSparse ? result->d.operand
+    product.places = decoder.source();
+  product.c.operand = isSparse ? product.d.operand
                                : decoder.source(sum == Element::F64    ? Type::F64
                                                 : sum == Element::F16  ? Type::F16
                                                 : sum == Element::Bf16 ? Type::BFloatPair
                                                                        : Type::F32);
-  if (!result->a.operand.isVector() || !result->b.operand.isVector() || result->c.operand.isScalar())
+  if (!product.a.operand.isVector() || !product.b.operand.isVector() || product.c.operand.isScalar())
     unsupported("operands of", decoder.mnemonic);
   if (isMfma)
-    result->shape.blocks =
-        result->d.operand.count * 32 * maxLanes / (result->shape.m * result->shape.n * result->d.bits);
-  result->clamps = sum == Element::Signed && decoder.flag("clamp");
-  result->needsCopies = decoder.arch.generation == 11;
-  if (result->a.element == Element::Fp8 || result->a.element == Element::Bf8)
+    product.shape.blocks =
+        product.d.operand.count * 32 * maxLanes / (product.shape.m * product.shape.n * product.d.bits);
+  product.clamps = sum == Element::Signed && decoder.flag("clamp");
+  product.needsCopies = decoder.arch.generation == 11;
+  if (product.a.element == Element::Fp8 || product.a.element == Element::Bf8)
     for (unsigned bits = 0; bits < 512; ++bits)
-      result->float8Values[bits / 256][u8(bits)] =
-          float8Format(bits / 256, decoder.arch.hasFnuzFloat8()).decode(u8(bits));
-  takeSigns(decoder, *result);
-  layOutAll(decoder, *result);
+      product.float8Values.push_back(float8Format(bits / 256, decoder.arch.hasFnuzFloat8()).decode(u8(bits)));
+  takeSigns(decoder, product);
+  layOutAll(decoder, product);
+  InstructionPtr result = instructionWith(execute, std::move(product), Effect::Any);
   result->unit = Unit::Matrix;
   return result;
 }

@@ -1,6 +1,8 @@
 // Loads, stores and atomics. Their mnemonics are regular, so they are taken apart rather than listed.
 #include "Addressing.h"
 #include "Atomics.h"
+#include "Lanes.h"
+#include "Transfers.h"
 #include "exec/Memory.h"
 #include "isa/Decoder.h"
 
@@ -11,114 +13,6 @@ namespace {
 
 using Kind = Addressing::Kind;
 
-/// Moves data between host memory and rows of registers. A store returns whether it changed anything.
-using Load = void (*)(const Access &access, u32 *rows, unsigned lanes);
-using Store = bool (*)(const Access &access, const u32 *rows, unsigned lanes, unsigned shift);
-
-template <class Visit> void forEachAccess(const Access &access, unsigned lanes, Visit visit) {
-  if (access.lanes != lowBits(lanes))
-    return forEachLane(access.lanes, visit);
-  for (size_t lane = 0; lane < lanes; lane += 4) {
-    visit(lane);
-    visit(lane + 1);
-    visit(lane + 2);
-    visit(lane + 3);
-  }
-}
-
-// Other host threads see each lane's access whole, as other compute units do. Volatile keeps it one host access.
-using Word [[gnu::aligned(1)]] = u32;
-using TwoWords [[gnu::aligned(1)]] = u64;
-using FourWords [[gnu::vector_size(16), gnu::aligned(1)]] = u32;
-
-template <unsigned words> void readWhole(const std::byte *from, u32 *to) {
-  if constexpr (words == 4) {
-    *reinterpret_cast<FourWords *>(to) = *reinterpret_cast<const volatile FourWords *>(from);
-    return;
-  }
-  if constexpr (words >= 2)
-    *reinterpret_cast<TwoWords *>(to) = *reinterpret_cast<const volatile TwoWords *>(from);
-  if constexpr (words % 2)
-    to[words - 1] = reinterpret_cast<const volatile Word *>(from)[words - 1];
-}
-
-template <unsigned words> void writeWhole(const u32 *from, std::byte *to) {
-  if constexpr (words == 4) {
-    *reinterpret_cast<volatile FourWords *>(to) = *reinterpret_cast<const FourWords *>(from);
-    return;
-  }
-  if constexpr (words >= 2)
-    *reinterpret_cast<volatile TwoWords *>(to) = *reinterpret_cast<const TwoWords *>(from);
-  if constexpr (words % 2)
-    reinterpret_cast<volatile Word *>(to)[words - 1] = from[words - 1];
-}
-
-template <unsigned words> void loadWords(const Access &access, u32 *rows, unsigned lanes) {
-  forEachAccess(access, lanes, [&](size_t lane) {
-    u32 data[words];
-    readWhole<words>(access.host[lane], data);
-    for (size_t word = 0; word < words; ++word)
-      rows[word * lanes + lane] = data[word];
-  });
-}
-
-template <unsigned words> bool storeWords(const Access &access, const u32 *rows, unsigned lanes, unsigned) {
-  bool changed = false;
-  forEachAccess(access, lanes, [&](size_t lane) {
-    u32 data[words];
-    for (size_t word = 0; word < words; ++word)
-      data[word] = rows[word * lanes + lane];
-    changed = changed || std::memcmp(data, access.host[lane], sizeof data) != 0;
-    writeWhole<words>(data, access.host[lane]);
-  });
-  return changed;
-}
-
-template <class T> void loadPart(const Access &access, u32 *row, unsigned lanes) {
-  forEachAccess(access, lanes, [&](size_t lane) {
-    T value;
-    std::memcpy(&value, access.host[lane], sizeof value);
-    row[lane] = value;
-  });
-}
-
-template <class T> bool storePart(const Access &access, const u32 *row, unsigned lanes, unsigned shift) {
-  bool changed = false;
-  forEachAccess(access, lanes, [&](size_t lane) {
-    T value = row[lane] >> shift;
-    changed = changed || std::memcmp(&value, access.host[lane], sizeof value) != 0;
-    std::memcpy(access.host[lane], &value, sizeof value);
-  });
-  return changed;
-}
-
-struct Shape {
-  std::string_view names;
-  unsigned bytes;
-  Load load = nullptr;
-  Store store = nullptr;
-};
-
-constexpr Shape shapes[] = {
-    {"u8 b8 ubyte byte", 1, loadPart<u8>, storePart<u8>},
-    {"i8 sbyte", 1, loadPart<i8>},
-    {"u16 b16 ushort short", 2, loadPart<u16>, storePart<u16>},
-    {"i16 sshort", 2, loadPart<i16>},
-    {"b32 dword", 4, loadWords<1>, storeWords<1>},
-    {"b64 dwordx2", 8, loadWords<2>, storeWords<2>},
-    {"b96 dwordx3", 12, loadWords<3>, storeWords<3>},
-    {"b128 dwordx4", 16, loadWords<4>, storeWords<4>},
-    {"b256 dwordx8", 32},
-    {"b512 dwordx16", 64},
-};
-
-const Shape *findShape(std::string_view name) {
-  for (const Shape &shape : shapes)
-    if (isOneOf(name, shape.names))
-      return &shape;
-  return nullptr;
-}
-
 bool cutOut(std::string &text, std::string_view part) {
   size_t at = text.find(part);
   return at != text.npos && (text.erase(at, part.size()), true);
@@ -126,32 +20,23 @@ bool cutOut(std::string &text, std::string_view part) {
 
 /// What every vector memory instruction has.
 struct MemoryInstruction : Instruction {
-  Addressing addressing;
+  MemoryInstruction(Execute execute, Kind kind) : Instruction(execute), addressing(kind) {}
+
   Scope scope = Scope::None;
   bool countsAsVector = false;
+  RegisterBits destination;
+  Addressing addressing;
 
-  void issue(Wave &wave, RegisterRange destination = {}) const {
+  /// A flat access is in both counters, but its data comes through LDS only for the lanes whose address is there.
+  SIM_INLINE void issue(Wave &wave, const Access &access) const {
     if (addressing.kind == Kind::Lds || addressing.kind == Kind::Flat)
-      wave.waits.issue(Waits::Lds, destination);
+      wave.waits.issue(Waits::Lds, addressing.kind == Kind::Lds || access.reachesLds ? destination : RegisterBits());
     if (countsAsVector)
       wave.waits.issue(Waits::VectorMemory, destination);
   }
 
-  /// A flat access is in both counters, but its data comes through LDS only for the lanes whose address is there.
-  void issue(Wave &wave, RegisterRange destination, const Access &access) const {
-    bool bypassesLds = addressing.kind == Kind::Flat && countsAsVector;
-    if (bypassesLds)
-      forEachLane(access.lanes, [&, &lds = wave.block->lds](unsigned lane) {
-        bypassesLds &= u64(access.host[lane]) - u64(lds.data()) >= lds.size();
-      });
-    if (!bypassesLds)
-      return issue(wave, destination);
-    wave.waits.issue(Waits::Lds);
-    wave.waits.issue(Waits::VectorMemory, destination);
-  }
-
-  Access resolve(Wave &wave, Access::Kind kind, unsigned bytes, const Addressing &where,
-                 const Operand *stored = nullptr) const {
+  SIM_INLINE Access resolve(Wave &wave, Access::Kind kind, unsigned bytes, const Addressing &where,
+                            const Operand *stored = nullptr) const {
     Access access(kind, bytes, wave.exec());
     access.data = stored;
     access.coherent = scope != Scope::None;
@@ -167,22 +52,57 @@ struct MemoryInstruction : Instruction {
   }
 };
 
+template <class Derived> void executeAs(const Instruction &self, Wave &wave) {
+  static_cast<const Derived &>(self).run(wave);
+}
+
 /// Some LDS instructions make two accesses.
 struct Transfer : MemoryInstruction {
-  const Shape *shape = nullptr;
+  using MemoryInstruction::MemoryInstruction;
+
+  const TransferShape *shape = nullptr;
   Operand data, secondData;
   std::optional<Addressing> second;
+
+  /// Takes the short way for the most common access to LDS: by every lane, and within bounds. Returns false for others.
+  /// `move` gets the places of one access, and the first register of its data.
+  template <class Move> SIM_INLINE bool movesPlainly(Wave &wave, Move move) const {
+    alignas(32) u32 offsets[maxLanes];
+    u32 highest = 0;
+    forLanes(wave.lanes, [&, row = wave.vgpr(addressing.vector.reg)](size_t lane) {
+      offsets[lane] = row[lane];
+      highest = std::max(highest, row[lane]);
+    });
+    std::vector<std::byte> &lds = wave.block->lds;
+    u64 end = highest + std::max(addressing.offset, second ? second->offset : 0) + shape->bytes;
+    if (end > lds.size() || wave.exec() != wave.allLanes || wave.isWatchedClosely)
+      return false;
+    auto moveAt = [&](const Addressing &where, const Operand &registers) SIM_INLINE_LAMBDA {
+      LdsPlaces places{lds.data() + where.offset, offsets};
+      ++wave.processor->statistics.ldsAccesses;
+      if (wave.isObserved)
+        for (auto &observer : wave.block->observers)
+          observer->beforePlainLdsAccess(wave, places, shape->bytes);
+      move(places, wave.vgpr(registers.reg));
+    };
+    moveAt(addressing, data);
+    if (second)
+      moveAt(*second, secondData);
+    wave.waits.issue(Waits::Lds, destination);
+    return true;
+  }
 };
 
 struct LoadInstruction final : Transfer {
-  void execute(Wave &wave) const override {
+  explicit LoadInstruction(Kind kind) : Transfer(executeAs<LoadInstruction>, kind) {}
+
+  void run(Wave &wave) const {
     Access access = resolve(wave, Access::Kind::Load, shape->bytes, addressing);
     u32 *rows = wave.vgpr(data.reg);
     if (second)
-      shape->load(resolve(wave, Access::Kind::Load, shape->bytes, *second), wave.vgpr(data.reg + data.count / 2),
-                  wave.lanes);
+      load(wave, resolve(wave, Access::Kind::Load, shape->bytes, *second), wave.vgpr(secondData.reg));
     if (data.width == 32)
-      shape->load(access, rows, wave.lanes);
+      load(wave, access, rows);
     else
       loadHalf(wave, access, rows);
     if (addressing.kind == Kind::Buffer)
@@ -191,38 +111,65 @@ struct LoadInstruction final : Transfer {
                     [&](unsigned lane) { rows[word * wave.lanes + lane] &= ~(lowBits(data.width) << data.shift); });
     if (scope != Scope::None)
       notePoll(wave, access, rows);
-    issue(wave, RegisterRange::of(data), access);
+    issue(wave, access);
+  }
+
+  SIM_INLINE static void runInLds(const Instruction &self, Wave &wave) {
+    const auto &load = static_cast<const LoadInstruction &>(self);
+    if (!load.movesPlainly(wave, [&](LdsPlaces places, u32 *rows) {
+          load.shape->inLds.load(places, wave.allLanes, rows, wave.lanes);
+        }))
+      load.run(wave);
+  }
+
+  void load(const Wave &wave, const Access &access, u32 *rows) const {
+    shape->anywhere.load(access.host.data(), access.lanes, rows, wave.lanes);
   }
 
   void loadHalf(const Wave &wave, const Access &access, u32 *row) const {
-    std::array<u32, maxLanes> values;
-    shape->load(access, values.data(), wave.lanes);
-    u32 half = 0xffffu << data.shift;
-    forEachLane(access.lanes,
-                [&](unsigned lane) { row[lane] = (row[lane] & ~half) | (values[lane] << data.shift & half); });
+    std::array<u32, maxLanes> values{};
+    load(wave, access, values.data());
+    forLanes(wave.lanes, access.lanes, [&, shift = data.shift](size_t lane, u32 active) {
+      u32 half = 0xffffu << shift & active;
+      row[lane] = (row[lane] & ~half) | (values[lane] << shift & half);
+    });
   }
 };
 
 struct StoreInstruction final : Transfer {
-  void execute(Wave &wave) const override {
-    store(wave, addressing, data);
+  explicit StoreInstruction(Kind kind) : Transfer(executeAs<StoreInstruction>, kind) {}
+
+  void run(Wave &wave) const {
+    Access access = store(wave, addressing, data);
     if (second)
       store(wave, *second, secondData);
-    issue(wave);
+    issue(wave, access);
   }
 
-  void store(Wave &wave, const Addressing &where, const Operand &from) const {
+  SIM_INLINE static void runInLds(const Instruction &self, Wave &wave) {
+    const auto &store = static_cast<const StoreInstruction &>(self);
+    if (!store.movesPlainly(wave, [&](LdsPlaces places, const u32 *rows) {
+          wave.madeProgress |= store.shape->inLds.store(places, wave.allLanes, rows, wave.lanes, store.data.shift);
+        }))
+      store.run(wave);
+  }
+
+  Access store(Wave &wave, const Addressing &where, const Operand &from) const {
     Access access = resolve(wave, Access::Kind::Store, shape->bytes, where, &from);
-    wave.madeProgress |= shape->store(access, wave.vgpr(from.reg), wave.lanes, from.shift);
+    wave.madeProgress |=
+        shape->anywhere.store(access.host.data(), access.lanes, wave.vgpr(from.reg), wave.lanes, from.shift);
+    return access;
   }
 };
 
 struct AtomicInstruction final : MemoryInstruction {
+  explicit AtomicInstruction(Kind kind) : MemoryInstruction(executeAs<AtomicInstruction>, kind) {}
+
   AtomicOp op;
   Operand result, data, second;
   bool flushesGlobal = false, losesHostUpdates = false;
 
-  void execute(Wave &wave) const override {
+  void run(Wave &wave) const {
     Access access = resolve(wave, Access::Kind::Atomic, op.bytes, addressing);
     auto read = [&](const Operand &operand, unsigned lane) -> u64 {
       const u32 *row = wave.vgpr(operand.reg);
@@ -239,7 +186,7 @@ struct AtomicInstruction final : MemoryInstruction {
     });
     if (result.isVector())
       notePoll(wave, access, wave.vgpr(result.reg));
-    issue(wave, RegisterRange::of(result), access);
+    issue(wave, access);
   }
 
   AtomicOp::Update updateAt(const Wave &wave, std::byte *place, unsigned lane) const {
@@ -268,7 +215,7 @@ void finishAddressing(Decoder &decoder, MemoryInstruction &instruction, bool ret
     decoder.flag("offen");
   }
   if (decoder.operandsLeft())
-    addressing.scalar = decoder.source();
+    addressing.scalar = ScalarSource::of(decoder.source());
   addressing.offset = decoder.number("offset").value_or(0);
   instruction.unit = Unit::Memory;
   instruction.scope = takeScope(decoder, isAtomic);
@@ -280,13 +227,13 @@ InstructionPtr decodeTransfer(Decoder &decoder, Kind kind, bool isLoad, std::str
   bool isHigh = cutOut(name, "_d16_hi"), isHalf = isHigh || cutOut(name, "_d16");
   unsigned stride = cutOut(name, "st64") || cutOut(name, "_stride64") ? 64 : 1;
   bool isDouble = cutOut(name, "_2addr") || (name.starts_with("2") && cutOut(name, "2"));
-  const Shape *shape = findShape(std::string_view(name).substr(!name.empty()));
-  if (!shape || !shape->load)
+  const TransferShape *shape = findShape(std::string_view(name).substr(!name.empty()));
+  if (!shape || !shape->anywhere.load)
     return nullptr;
 
-  std::unique_ptr<Transfer> result(isLoad ? static_cast<Transfer *>(new LoadInstruction) : new StoreInstruction);
+  std::unique_ptr<Transfer> result(isLoad ? static_cast<Transfer *>(new LoadInstruction(kind))
+                                          : new StoreInstruction(kind));
   result->shape = shape;
-  result->addressing.kind = kind;
   if (!isLoad && kind != Kind::Buffer)
     result->addressing.vector = decoder.source();
   result->data = decoder.parse(Type::U32, isLoad);
@@ -300,12 +247,18 @@ InstructionPtr decodeTransfer(Decoder &decoder, Kind kind, bool isLoad, std::str
     result->addressing.vector = decoder.source();
   if (isDouble && !isLoad)
     result->secondData = decoder.source();
+  if (isLoad)
+    result->destination = RegisterBits::of(result->data);
   finishAddressing(decoder, *result, isLoad);
   if (isDouble) {
     result->second = result->addressing;
     result->addressing.offset = decoder.number("offset0").value_or(0) * stride * shape->bytes;
     result->second->offset = decoder.number("offset1").value_or(0) * stride * shape->bytes;
+    if (isLoad)
+      result->secondData.reg = result->data.reg + result->data.count / 2;
   }
+  if (kind == Kind::Lds && !(isLoad && isHalf))
+    result->execute = isLoad ? vectorised<LoadInstruction::runInLds> : vectorised<StoreInstruction::runInLds>;
   return result;
 }
 
@@ -314,9 +267,8 @@ InstructionPtr decodeAtomic(Decoder &decoder, Kind kind, std::string name) {
   const AtomicOp *op = findAtomic(name);
   if (!op)
     return nullptr;
-  auto result = std::make_unique<AtomicInstruction>();
+  auto result = std::make_unique<AtomicInstruction>(kind);
   result->op = *op;
-  result->addressing.kind = kind;
   result->flushesGlobal = decoder.arch.cdna == 1 || decoder.arch.cdna == 2;
   if (kind != Kind::Buffer) {
     if (returns)
@@ -334,6 +286,7 @@ InstructionPtr decodeAtomic(Decoder &decoder, Kind kind, std::string name) {
     returns = decoder.flag("glc") || decoder.flag("sc0") || contains(decoder.text("th").value_or(""), "RETURN");
     result->result = returns ? result->data : Operand();
   }
+  result->destination = RegisterBits::of(result->result);
   finishAddressing(decoder, *result, returns, /*isAtomic=*/true);
   result->losesHostUpdates = kind != Kind::Lds && !isPcieAtomic(name) &&
                              (result->scope == Scope::System || !decoder.arch.allAtomicsReachHostMemory());
@@ -364,21 +317,22 @@ InstructionPtr decodeVectorMemory(Decoder &decoder) {
 
 InstructionPtr decodeScalarMemory(Decoder &decoder) {
   std::string_view name = decoder.mnemonic;
-  const Shape *shape = consumePrefix(name, "s_load_") ? findShape(name) : nullptr;
+  const TransferShape *shape = consumePrefix(name, "s_load_") ? findShape(name) : nullptr;
   if (!shape)
     return nullptr;
-  Operand result = decoder.destination(), base = decoder.source(Type::U64), index = decoder.source();
+  Operand result = decoder.destination();
+  ScalarSource base = ScalarSource::of(decoder.source(Type::U64)), index = ScalarSource::of(decoder.source());
   i64 offset = decoder.number("offset").value_or(0);
   takeScope(decoder);
-  InstructionPtr load = instruction([=, bytes = shape->bytes, isSigned = name.starts_with("i")](Wave &wave) {
-    std::array<u32, 16> words;
-    words[0] = 0;
-    loadScalar(wave, wave.read(base) + wave.read(index) + offset, bytes, words.data());
-    if (isSigned)
-      words[0] = signExtend(words[0], 8 * bytes);
-    std::copy_n(words.begin(), result.count, &wave.sgprs[result.reg]);
-    wave.waits.issue(Waits::ScalarMemory, RegisterRange::of(result));
-  });
+  InstructionPtr load = instruction(
+      [=, destination = RegisterBits::of(result), bytes = shape->bytes, isSigned = name.starts_with("i")](Wave &wave) {
+        std::array<u32, 16> discarded;
+        u32 *words = result.reg == sgpr::discard ? discarded.data() : &wave.sgprs[result.reg];
+        loadScalar(wave, wave.read(base) + wave.read(index) + offset, bytes, words);
+        if (bytes < 4)
+          *words = isSigned ? signExtend(*words, 8 * bytes) : bitField(*words, 0, 8 * bytes);
+        wave.waits.issue(Waits::ScalarMemory, destination);
+      });
   load->unit = Unit::Memory;
   return load;
 }

@@ -6,16 +6,22 @@
 namespace ptx2amd::sim {
 namespace {
 
+struct ScalarOperands {
+  std::array<ScalarSource, 2> sources;
+  Operand result;
+};
+
 /// A `bool` parameter is SCC, and so is a `bool` result or a flag.
 struct ScalarOp {
   using Function = u64 (*)(const u64 *sources, u32 &scc);
 
   Function function;
+  Instruction::Execute execute; // The function, on ScalarOperands.
   Type result;
   std::array<Type, 3> sources;
   bool readsDestination = false; // As its first source.
 
-  ScalarOp updating() const { return {function, result, sources, true}; }
+  ScalarOp updating() const { return {function, execute, result, sources, true}; }
 };
 
 template <auto f, bool testsResult, class R, class... A, size_t... index>
@@ -31,12 +37,19 @@ u64 invoke(R (*)(A...), const u64 *sources, u32 &scc, std::index_sequence<index.
   }
 }
 
+template <ScalarOp::Function function> void executeAlu(const Instruction &self, Wave &wave) {
+  const auto &[sources, result] = InstructionWith<ScalarOperands>::dataOf(self);
+  u64 values[3] = {wave.read(sources[0]), wave.read(sources[1])};
+  wave.write(result, function(values, wave.sgprs[sgpr::scc]));
+}
+
+template <auto f, bool testsResult, class... A> u64 functionOf(const u64 *sources, u32 &scc) {
+  return invoke<f, testsResult>(+f, sources, scc, std::index_sequence_for<A...>());
+}
+
 template <auto f, bool testsResult, class R, class... A> constexpr ScalarOp describe(R (*)(A...)) {
-  return {[](const u64 *sources, u32 &scc) {
-            return invoke<f, testsResult>(+f, sources, scc, std::index_sequence_for<A...>());
-          },
-          typeOf<R>(),
-          {typeOf<A>()...}};
+  constexpr ScalarOp::Function function = functionOf<f, testsResult, A...>;
+  return {function, executeAlu<function>, typeOf<R>(), {typeOf<A>()...}};
 }
 
 template <auto f> constexpr ScalarOp plain = describe<f, false>(+f);
@@ -162,16 +175,13 @@ OpTable<ScalarOp> otherOps() {
 
 InstructionPtr decodeAlu(Decoder &decoder, const ScalarOp &op) {
   Operand result = op.result == Type::Mask ? Operand::scalar(sgpr::discard, Type::U32) : decoder.destination(op.result);
-  std::array<Operand, 2> sources;
+  std::array<ScalarSource, 2> sources;
   for (unsigned i = 0; i < sources.size(); ++i)
     if (i == 0 && op.readsDestination)
-      sources[i] = result;
+      sources[i] = ScalarSource::of(result);
     else if (op.sources[i] != Type::None)
-      sources[i] = decoder.source(op.sources[i]);
-  return instruction([result, sources, function = op.function](Wave &wave) {
-    u64 values[3] = {wave.read(sources[0]), wave.read(sources[1])};
-    wave.write(result, function(values, wave.sgprs[sgpr::scc]));
-  });
+      sources[i] = ScalarSource::of(decoder.source(op.sources[i]));
+  return instructionWith(op.execute, ScalarOperands{sources, result}, Effect::Registers);
 }
 
 /// s_*_saveexec gives the old EXEC, and s_*_wrexec the new one.
@@ -179,11 +189,13 @@ InstructionPtr decodeExecUpdate(Decoder &decoder, const ScalarOp &op, bool gives
   Operand result = decoder.destination(op.result), source = decoder.source(op.result);
   Operand exec = Operand::scalar(sgpr::exec, op.result);
   exec.count = bitsOf(op.result) / 32;
-  return instruction([=, function = op.function](Wave &wave) {
-    u64 values[] = {wave.read(source), wave.read(exec)};
-    wave.write(exec, function(values, wave.sgprs[sgpr::scc]));
-    wave.write(result, givesOld ? values[1] : wave.read(exec));
-  });
+  return instruction(
+      [=, function = op.function](Wave &wave) {
+        u64 values[] = {wave.read(source), wave.read(exec)};
+        wave.write(exec, function(values, wave.sgprs[sgpr::scc]));
+        wave.write(result, givesOld ? values[1] : wave.read(exec));
+      },
+      Effect::Registers);
 }
 
 InstructionPtr decodeCompare(Decoder &decoder, std::string_view name, bool hasShortImmediate) {
@@ -197,9 +209,11 @@ InstructionPtr decodeCompare(Decoder &decoder, std::string_view name, bool hasSh
     b.value = isSigned ? signExtend(b.value, 16) : u16(b.value);
   // Flipping the sign bits turns a signed order into an unsigned one.
   u64 mask = lowBits(bitsOf(a.type)), flip = isSigned ? 1u << 31 : 0;
-  return instruction([=, predicate = *predicate](Wave &wave) {
-    wave.setScc(satisfies((wave.read(a) ^ flip) & mask, (wave.read(b) ^ flip) & mask, predicate));
-  });
+  return instruction(
+      [=, left = ScalarSource::of(a), right = ScalarSource::of(b), predicate = *predicate](Wave &wave) {
+        wave.setScc(satisfies((wave.read(left) ^ flip) & mask, (wave.read(right) ^ flip) & mask, predicate));
+      },
+      Effect::Registers);
 }
 
 InstructionPtr decodeRelativeMove(Decoder &decoder, Type type, bool movesSource) {

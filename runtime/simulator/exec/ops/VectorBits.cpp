@@ -29,16 +29,16 @@ template <class T> T lookUp(T a, T b, T c, Immediate table) {
 }
 u32 truthTable(Decoder &decoder) { return decoder.number("bitop3").value_or(0); }
 
+SIM_INLINE u32 selectByte(u32 high, u32 low, u32 selector) {
+  u32 byte = (selector & 4 ? high : low) >> 8 * (selector & 3);
+  u32 sign = (selector & 2 ? high : low) >> (selector & 1 ? 31 : 15) & 1;
+  return (selector < 8 ? byte : selector < 12 ? -sign : -u32(selector > 12)) & 0xff;
+}
+
 u32 permuteBytes(u32 high, u32 low, u32 selectors) {
-  u64 bytes = u64(high) << 32 | low;
   u32 result = 0;
-  for (unsigned first = 0; first < 32; first += 8) {
-    u8 selector = selectors >> first;
-    u8 byte = selector < 8    ? bytes >> 8 * selector
-              : selector < 12 ? -bitField(bytes, 16 * (selector - 8) + 15, 1)
-                              : -(selector > 12);
-    result |= u32(byte) << first;
-  }
+  for (unsigned first = 0; first < 32; first += 8)
+    result |= selectByte(high, low, selectors >> first & 0xff) << first;
   return result;
 }
 
@@ -78,7 +78,7 @@ void addBitOps(VectorTable &table) {
       {"bitop3_b16", perLane<lookUp<u16>>().taking(truthTable)},
       {"lshlrev_b16", simd<shiftLeft<u16, u16>>()},
       {"lshrrev_b16", simd<shiftRight<u16, u16>>()},
-      {"ashrrev_i16", perLane<shiftRight<i16, u16>>()},
+      {"ashrrev_i16", simd<shiftRight<i16, u16>>()},
       {"lshlrev_b32", simd<shiftLeft<u32>>()},
       {"lshrrev_b32", simd<shiftRight<u32>>()},
       {"ashrrev_i32", simd<shiftRight<i32>>()},
@@ -86,14 +86,14 @@ void addBitOps(VectorTable &table) {
       {"lshrrev_b64", simd<shiftRight<u64>>()},
       {"ashrrev_i64", simd<shiftRight<i64>>()},
       {"alignbit_b32", simd<[](u32 a, u32 b, u16 n) -> u32 { return ((u64(a) << 32 | b) >> (n & 31)); }>()},
-      {"alignbyte_b32", perLane<[](u32 a, u32 b, u16 n) -> u32 { return ((u64(a) << 32 | b) >> 8 * (n & 3)); }>()},
+      {"alignbyte_b32", simd<[](u32 a, u32 b, u16 n) -> u32 { return ((u64(a) << 32 | b) >> 8 * (n & 3)); }>()},
       {"bfe_u32", simd<extractField<u32>>()},
       {"bfe_i32", simd<extractField<i32>>()},
       {"bfm_b32", perLane<fieldMask<u32>>()},
       {"bfrev_b32", perLane<reverseBits<u32>>()},
       {"perm_b32", simd<permuteBytes>()},
-      {"ffbh_u32 clz_i32_u32", perLane<firstBitFromTop<u32>>()},
-      {"ffbl_b32 ctz_i32_b32", perLane<firstBitFromBottom<u32>>()},
+      {"ffbh_u32 clz_i32_u32", simd<firstBitFromTop<u32>>()},
+      {"ffbl_b32 ctz_i32_b32", simd<firstBitFromBottom<u32>>()},
       {"ffbh_i32 cls_i32", perLane<firstBitUnlikeSign<i32>>()},
       {"bcnt_u32_b32", simd<[](u32 a, u32 base) { return base + std::popcount(a); }>()},
       {"mbcnt_lo_u32_b32", simd<countLanesBelow<0>>()},

@@ -30,9 +30,15 @@ template <class Bits, class Classes, unsigned fractionBits> bool isInClass(Bits 
 
 void addComparisons(VectorTable &table) {
   const VectorTable::Row types[] = {
-      {"i16", simd<compare<i16>>()},   {"u16", simd<compare<u16>>()},    {"i32", simd<compare<i32>>()},
-      {"u32", simd<compare<u32>>()},   {"i64", simd<compare<i64>>()},    {"u64", simd<compare<u64>>()},
-      {"f32", simd<compare<float>>()}, {"f64", simd<compare<double>>()}, {"f16", simd<compare<double>>().onHalves()},
+      {"i16", simd<compare<i16>>()},
+      {"u16", simd<compare<u16>>()},
+      {"i32", simd<compare<i32>>()},
+      {"u32", simd<compare<u32>>()},
+      {"i64", simd<compare<i64>>()},
+      {"u64", simd<compare<u64>>()},
+      {"f32", simd<compare<float>>()},
+      {"f64", simd<compare<double>>()},
+      {"f16", simd<compare<float>>().onHalvesAsFloats()},
   };
   for (const auto &[type, op] : types)
     for (std::string_view names = "f lt eq le gt lg ne ge o u nge nlg ngt nle neq nlt t tru"; !names.empty();)

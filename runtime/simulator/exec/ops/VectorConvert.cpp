@@ -11,7 +11,6 @@ namespace {
 
 template <class To, class From> To convert(From x) { return To(x); }
 template <class To, class From> To toInteger(From x) { return saturate<To>(x); }
-template <class T> T quietedIfNan(T x) { return isNan(x) ? quieted(x) : x; }
 template <unsigned byte> float fromByte(u32 x) { return u8(x >> 8 * byte); }
 
 template <class To, class From> To toNormalised(From x) {
@@ -51,12 +50,12 @@ void addConversions(VectorTable &table) {
       {"cvt_f16_u16", perLane<convert<double, u16>>().onHalves()},
       {"cvt_f32_f64", simd<convert<float, double>>()},
       {"cvt_f64_f32", simd<convert<double, float>>()},
-      {"cvt_f16_f32", simd<convert<double, float>>().onHalves()},
-      {"cvt_f32_f16 cvt_hi_f32_f16", simd<[](HalfAsFloat x) { return quietedIfNan(x.value); }>()},
+      {"cvt_f16_f32", simd<[](float x) { return HalfAsFloat{x}; }>()},
+      {"cvt_f32_f16 cvt_hi_f32_f16", simd<[](HalfAsFloat x) { return x.value; }>()},
       {"cvt_f32_bf16", perLane<[](Bits16 x) { return u32(x) << 16; }>()},
       {"cvt_i32_f32", simd<toInteger<i32, float>>()},
       {"cvt_u32_f32", simd<toInteger<u32, float>>()},
-      {"cvt_i32_f64", perLane<toInteger<i32, double>>()},
+      {"cvt_i32_f64", simd<toInteger<i32, double>>()},
       {"cvt_u32_f64", perLane<toInteger<u32, double>>()},
       {"cvt_i16_f16", perLane<toInteger<i16, double>>().onHalves()},
       {"cvt_u16_f16", perLane<toInteger<u16, double>>().onHalves()},

@@ -1,7 +1,6 @@
 // Turns the text of a vector ALU instruction, in any of its encodings, into steps.
 #include "VectorStep.h"
-#include "exec/Kernel.h"
-#include "exec/Wave.h"
+#include "isa/Decoder.h"
 
 #include <algorithm>
 
@@ -132,6 +131,8 @@ private:
         source = maskRegister(sgpr::vcc);
       else if (!op.has(VectorOp::Accumulates))
         unsupported("operands of", decoder.mnemonic);
+      if (type == Type::Mask && source.isVector())
+        unsupported("vector register as a mask in", decoder.mnemonic);
       if (isInteger(type) && (source.neg || source.abs))
         unsupported("integer operand with neg or abs in", decoder.mnemonic);
     }
@@ -227,7 +228,7 @@ private:
       decoder.use(source);
     }
     decoder.use(part.result);
-    part.derive();
+    part.derive(decoder.context.waveSize);
     return part;
   }
 
@@ -237,41 +238,21 @@ private:
   unsigned textSources = 0;
 };
 
-void shiftRegister(const Wave &wave, Operand &operand, u32 by) {
-  unsigned limit = wave.kernel->context.vectorRegisters;
-  if (!operand.isVector())
-    return;
-  u64 reg = u64(operand.reg) + by;
-  if (reg + operand.count > limit)
-    stop(Fault::IllegalInstruction, "M0 selects v%lu, which is beyond the kernel's %u registers", reg, limit);
-  operand.reg = reg;
-}
-
-/// `which` has a bit for each source that the index applies to, then one for the destination.
-void executeIndexed(Wave &wave, VectorStep step, u32 index, unsigned which) {
-  if (!wave.exec())
-    return;
-  for (unsigned i = 0; i < 4; ++i)
-    if (hasLane(which, i))
-      shiftRegister(wave, i < 3 ? step.sources[i] : step.result, index);
-  execute(wave, step);
-}
-
 InstructionPtr makePair(const VectorStep &first, const VectorStep &second) {
-  InstructionPtr result = instruction([first, second](Wave &wave) { execute(wave, first, second); });
+  InstructionPtr result = instructionOf(first, second);
   result->unit = Unit::Vector;
   return result;
 }
 
 InstructionPtr makeSingle(const VectorStep &step, std::string_view name) {
-  if (unsigned which = name == "movrels_b32" ? 1 : name == "movreld_b32" ? 8 : name == "movrelsd_b32" ? 9 : 0)
-    return instruction([=](Wave &wave) { executeIndexed(wave, step, wave.sgprs[sgpr::m0], which); });
-  return instruction([step](Wave &wave) {
-    if (wave.indexesRegisters)
-      executeIndexed(wave, step, u8(wave.sgprs[sgpr::m0]), bitField(wave.sgprs[sgpr::m0], 12, 4));
-    else
-      execute(wave, step);
-  });
+  unsigned which = name == "movrels_b32" ? 1 : name == "movreld_b32" ? 8 : name == "movrelsd_b32" ? 9 : 0;
+  return which ? relativeInstructionOf(step, which) : instructionOf(step);
+}
+
+VectorOp withTypeReplaced(VectorOp op, Type old, Type type) {
+  std::ranges::replace(op.sources, old, type);
+  op.result = op.result == old ? type : op.result;
+  return op;
 }
 
 } // namespace
@@ -294,12 +275,8 @@ VectorOp VectorOp::saturating(const VectorOp &other) const {
   return op;
 }
 
-VectorOp VectorOp::onHalves() const {
-  VectorOp op = *this;
-  std::ranges::replace(op.sources, Type::F64, Type::F16);
-  op.result = result == Type::F64 ? Type::F16 : result;
-  return op;
-}
+VectorOp VectorOp::onHalves() const { return withTypeReplaced(*this, Type::F64, Type::F16); }
+VectorOp VectorOp::onHalvesAsFloats() const { return withTypeReplaced(*this, Type::F32, Type::F16AsF32); }
 
 InstructionPtr decodeVector(Decoder &decoder) {
   Form form = formOf(decoder.mnemonic);

@@ -8,21 +8,22 @@ namespace ptx2amd::sim {
 namespace {
 
 /// `signs` has a bit for each of the two operands whose elements are signed.
-template <unsigned width> i64 integerDot(u32 a, u32 b, u32 signs) {
-  auto element = [](u32 word, unsigned first, bool isSigned) -> i64 {
-    return isSigned ? signExtend(word >> first, width) : bitField(word, first, width);
+template <unsigned width, class Sum> SIM_INLINE Sum integerDot(u32 a, u32 b, u32 signs) {
+  auto element = [](u32 word, unsigned first, u32 isSigned) -> Sum {
+    i32 sign = isSigned << (width - 1);
+    return (i32(word >> first & u32(lowBits(width))) ^ sign) - sign;
   };
-  i64 sum = 0;
+  Sum sum = 0;
   for (unsigned first = 0; first < 32; first += width)
-    sum += element(a, first, signs & 1) * element(b, first, signs & 2);
+    sum += element(a, first, signs & 1) * element(b, first, signs >> 1 & 1);
   return sum;
 }
 
 template <unsigned width, class Sum, class In> Sum wrappingDot(In a, In b, Sum c, Immediate signs) {
-  return integerDot<width>(a, b, signs) + c;
+  return integerDot<width, u32>(a, b, signs) + c;
 }
 template <unsigned width, class Sum, class In> Sum saturatingDot(In a, In b, Sum c, Immediate signs) {
-  return saturate<Sum>(integerDot<width>(a, b, signs) + c);
+  return saturate<Sum>(integerDot<width, i64>(a, b, signs) + c);
 }
 
 u32 signsOf(Decoder &decoder) {
@@ -32,14 +33,14 @@ u32 signsOf(Decoder &decoder) {
 }
 
 template <unsigned width, class Sum, class In = u32> VectorOp integerDotOp() {
-  return perLane<wrappingDot<width, Sum, In>>().saturating(perLane<saturatingDot<width, Sum, In>>()).taking(signsOf);
+  return simd<wrappingDot<width, Sum, In>>().saturating(perLane<saturatingDot<width, Sum, In>>()).taking(signsOf);
 }
 
-template <auto widen> double pairDot(u32 a, u32 b, double c) {
+template <auto widen> SIM_INLINE double pairDot(u32 a, u32 b, double c) {
   return c + double(widen(a)) * widen(b) + double(widen(a >> 16)) * widen(b >> 16);
 }
 
-float halfDot(HalfPair a, HalfPair b, float c) { return pairDot<halfToFloat>(a, b, c); }
+float halfDot(HalfPair a, HalfPair b, float c) { return pairDot<widenOnHost>(a, b, c); }
 float bfloatDot(BFloatPair a, BFloatPair b, float c) { return pairDot<bfloatToFloat>(a, b, c); }
 
 template <bool aIsBf8, bool bIsBf8> float float8Dot(u32 a, u32 b, float c) {
@@ -64,11 +65,11 @@ void addDotProducts(VectorTable &table) {
       {"dot2c_i32_i16", integerDotOp<16, i32, ShortPair>().with(Accumulates)},
       {"dot4c_i32_i8", integerDotOp<8, i32>().with(Accumulates)},
       {"dot8c_i32_i4", integerDotOp<4, i32>().with(Accumulates)},
-      {"dot2_f32_f16", perLane<halfDot>()},
-      {"dot2_f32_bf16", perLane<bfloatDot>()},
-      {"dot2c_f32_f16 dot2acc_f32_f16", perLane<halfDot>().with(Accumulates)},
-      {"dot2c_f32_bf16 dot2acc_f32_bf16", perLane<bfloatDot>().with(Accumulates)},
-      {"dot2_f16_f16", perLane<[](HalfPair a, HalfPair b, Half c) { return Half{pairDot<halfToFloat>(a, b, c)}; }>()},
+      {"dot2_f32_f16", simd<halfDot>()},
+      {"dot2_f32_bf16", simd<bfloatDot>()},
+      {"dot2c_f32_f16 dot2acc_f32_f16", simd<halfDot>().with(Accumulates)},
+      {"dot2c_f32_bf16 dot2acc_f32_bf16", simd<bfloatDot>().with(Accumulates)},
+      {"dot2_f16_f16", perLane<[](HalfPair a, HalfPair b, Half c) { return Half{pairDot<widenOnHost>(a, b, c)}; }>()},
       {"dot2_bf16_bf16", perLane<[](BFloatPair a, BFloatPair b, Bits16 c) -> u16 {
          return bfloatFormat.encode(pairDot<bfloatToFloat>(a, b, bfloatToFloat(c)));
        }>()},

@@ -33,6 +33,9 @@ template <class T, class N> T scaleNarrow(T a, N exponent) {
                                    << FloatBits<double>::fractionBits);
 }
 
+/// In f64 it is exact, or rounds harmlessly.
+float fusedHalves(float a, float b, float c) { return shortenForHalf(fused<double>(a, b, c)); }
+
 float unfused(float a, float b, float c) { return flushed(a * b) + c; }
 Half unfusedHalf(Half a, Half b, Half c) {
   auto flush = [](double x) { return std::abs(x) < 0x1p-14 ? std::copysign(0, x) : x; };
@@ -198,7 +201,7 @@ void addFormats(VectorTable &table, std::string_view names, const VectorOp &sing
 
 template <bool first, bool second>
 void addDoublePicks(VectorTable &table, std::string_view numbers, std::string_view nans) {
-  addFormats(table, numbers, perLane<pickTwice<first, second, float>>().taking(ieeeModeOf),
+  addFormats(table, numbers, simd<pickTwice<first, second, float>>().taking(ieeeModeOf),
              perLane<pickTwice<first, second, double>>().taking(ieeeModeOf));
   addFormats(table, nans, perLane<pickOrNanTwice<first, second, float>>(),
              perLane<pickOrNanTwice<first, second, double>>());
@@ -206,10 +209,10 @@ void addDoublePicks(VectorTable &table, std::string_view numbers, std::string_vi
 
 void addPicks(VectorTable &table) {
   addFormats(table, "min min_num", simd<pick<false, float>>().taking(ieeeModeOf),
-             perLane<pick<false, double>>().taking(ieeeModeOf));
+             simd<pick<false, double>>().taking(ieeeModeOf));
   addFormats(table, "max max_num", simd<pick<true, float>>().taking(ieeeModeOf),
-             perLane<pick<true, double>>().taking(ieeeModeOf));
-  addFormats(table, "med3 med3_num", perLane<median<float>>().taking(ieeeModeOf),
+             simd<pick<true, double>>().taking(ieeeModeOf));
+  addFormats(table, "med3 med3_num", simd<median<float>>().taking(ieeeModeOf),
              perLane<median<double>>().taking(ieeeModeOf));
   addFormats(table, "minimum", perLane<pickOrNan<false, float>>(), perLane<pickOrNan<false, double>>());
   addFormats(table, "maximum", perLane<pickOrNan<true, float>>(), perLane<pickOrNan<true, double>>());
@@ -225,6 +228,11 @@ void addFloatOps(VectorTable &table) {
   using enum VectorOp::Trait;
   // The first row with a name stands, so these f16 forms come before the regular ones.
   table.add({
+      {"add_f16", simd<add<float>>().onHalvesAsFloats()},
+      {"sub_f16", simd<subtract<float>>().onHalvesAsFloats()},
+      {"mul_f16", simd<multiply<float>>().onHalvesAsFloats()},
+      {"fma_f16 fmaak_f16 fmamk_f16", simd<fusedHalves>().onHalvesAsFloats()},
+      {"fmac_f16", simd<fusedHalves>().onHalvesAsFloats().with(Accumulates)},
       {"ldexp_f16", perLane<scaleNarrow<double, i16>>().onHalves()},
       {"fract_f16", perLane<fraction<double, 11>>().onHalves()},
       {"frexp_exp_i16_f16", perLane<exponentOf<i16, double>>().onHalves()},
@@ -256,12 +264,11 @@ void addFloatOps(VectorTable &table) {
   addFormats(table, "ceil", simd<roundUp<float>>(), simd<roundUp<double>>());
   addFormats(table, "trunc", simd<truncate<float>>(), simd<truncate<double>>());
   addFormats(table, "rndne", simd<roundToEven<float>>(), simd<roundToEven<double>>(), RoundsToNearest);
-  addFormats(table, "fract", perLane<fraction<float>>(), perLane<fraction<double>>());
+  addFormats(table, "fract", simd<fraction<float>>(), perLane<fraction<double>>());
   addFormats(table, "ldexp", simd<scaleNarrow<float, i32>>(), perLane<scale>());
   addFormats(table, "frexp_mant", perLane<significandOf<float>>(), perLane<significandOf<double>>());
   addFormats(table, "div_scale", simd<scaleForDivision<float>>(), simd<scaleForDivision<double>>());
-  addFormats(table, "div_fmas", simd<fusedAndUnscaled<float>>(), perLane<fusedAndUnscaled<double>>(),
-             KeepsDenormalInputs);
+  addFormats(table, "div_fmas", simd<fusedAndUnscaled<float>>(), simd<fusedAndUnscaled<double>>(), KeepsDenormalInputs);
   addFormats(table, "div_fixup", simd<fixUpDivision<float>>(), simd<fixUpDivision<double>>());
   addPicks(table);
   addApproximation<reciprocal, true>(table, "rcp", FlushesDenormals);

@@ -32,8 +32,9 @@ template <class T> T multiply24Saturated(T a, T b) { return multiplyAdd24Saturat
 
 Flagged<u64> multiplyAddWide(u32 a, u32 b, u64 c) { return {u64(a) * b + c, u64(a) * b + c < c}; }
 Flagged<i64> multiplyAddWideSigned(i32 a, i32 b, i64 c) {
-  __int128 sum = __int128(i64(a) * b) + c;
-  return {i64(sum), sum < 0};
+  i64 product = i64(a) * b, sum = i64(u64(product) + c);
+  // The flag is the sign of the 65-bit sum, which is the terms' if they agree.
+  return {sum, ((product & c) | ((product ^ c) & sum)) < 0};
 }
 
 template <auto f, u32 limit> Flagged<u32> clampOnCarry(u32 a, u32 b) {
@@ -73,8 +74,8 @@ template <class T> void addOrderings(VectorTable &table, const std::string &suff
   table.add({
       {"min" + suffix, simd<least<T>>()},
       {"max" + suffix, simd<greatest<T>>()},
-      {"min3" + suffix, perLane<least3<T>>()},
-      {"max3" + suffix, perLane<greatest3<T>>()},
+      {"min3" + suffix, simd<least3<T>>()},
+      {"max3" + suffix, simd<greatest3<T>>()},
       {"med3" + suffix, simd<median<T>>()},
       {"minmax" + suffix, perLane<leastThenGreatest<T>>()},
       {"maxmin" + suffix, perLane<greatestThenLeast<T>>()},
@@ -88,7 +89,7 @@ template <class T> VectorOp subtractOp() {
   return simd<subtract<std::make_unsigned_t<T>>>().saturating(perLane<subtractSaturated<T>>());
 }
 template <class R, class T> VectorOp multiplyAddOp() {
-  return perLane<multiplyAdd<R, T>>().saturating(perLane<multiplyAddSaturated<R, T>>());
+  return simd<multiplyAdd<R, T>>().saturating(perLane<multiplyAddSaturated<R, T>>());
 }
 
 } // namespace
@@ -128,7 +129,7 @@ void addIntegerOps(VectorTable &table) {
       {"mul_hi_i32", simd<multiplyHighSigned>()},
       {"mul_u32_u24", simd<multiply24<u32>>().saturating(perLane<multiply24Saturated<u32>>())},
       {"mul_i32_i24", simd<multiply24<i32>>().saturating(perLane<multiply24Saturated<i32>>())},
-      {"mul_hi_u32_u24", perLane<multiply24High<u32>>()},
+      {"mul_hi_u32_u24", simd<multiply24High<u32>>()},
       {"mul_hi_i32_i24", perLane<multiply24High<i32>>()},
       {"mad_u32_u24", simd<multiplyAdd24<u32>>().saturating(perLane<multiplyAdd24Saturated<u32>>())},
       {"mad_i32_i24", simd<multiplyAdd24<i32>>().saturating(perLane<multiplyAdd24Saturated<i32>>())},
@@ -139,7 +140,7 @@ void addIntegerOps(VectorTable &table) {
       {"mad_u32_u16", multiplyAddOp<u32, u16>()},
       {"mad_i32_i16", multiplyAddOp<i32, i16>()},
       {"mad_u64_u32 mad_co_u64_u32", simd<multiplyAddWide>()},
-      {"mad_i64_i32 mad_co_i64_i32", perLane<multiplyAddWideSigned>()},
+      {"mad_i64_i32 mad_co_i64_i32", simd<multiplyAddWideSigned>()},
       {"sad_u8", sadOp<sumOfDifferences<8>>()},
       {"sad_hi_u8", sadOp<sumOfDifferences<8>, 16>()},
       {"sad_u16", sadOp<sumOfDifferences<16>>()},

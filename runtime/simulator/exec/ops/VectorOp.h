@@ -29,14 +29,19 @@ using ShortPair = As<u32, Type::ShortPair>;
 using LaneId = As<u32, Type::LaneId>;
 using Immediate = As<u32, Type::Immediate>;
 
-/// Rows of words, one for each lane. The high words of a 64-bit value follow its low ones.
-struct LaneRows {
-  std::array<const u32 *, maxSources> sources;
-  u32 *result, *flags;
-  unsigned lanes;
-};
+/// A row has a word for each lane, and the high words of a 64-bit value follow its low ones. Only the first three
+/// sources can be rows. `extra` is the source that is a `bool` or an Immediate. It returns the lanes' `bool` results or
+/// flags.
+using LaneLoop = LaneMask (*)(const u32 *a, const u32 *b, const u32 *c, u32 *result, u64 extra, size_t lanes);
 
-using LaneLoop = void (*)(const LaneRows &rows);
+inline constexpr unsigned maxRows = 3;
+
+struct LaneRows {
+  std::array<const u32 *, maxRows> sources;
+  u32 *result;
+  u64 extra;
+  size_t lanes;
+};
 
 struct VectorOp {
   enum Trait : u16 {
@@ -64,6 +69,8 @@ struct VectorOp {
   VectorOp saturating(const VectorOp &other) const;
   /// f16 arithmetic is done in f64, where it is exact or rounds harmlessly.
   VectorOp onHalves() const;
+  /// The same for an f32 operation. A sum or product that is rounded to f32 on the way still gives the right f16.
+  VectorOp onHalvesAsFloats() const;
 };
 
 template <class T> SIM_INLINE T loadLane(const u32 *row, size_t lane, size_t lanes) {
@@ -77,13 +84,14 @@ template <class T> SIM_INLINE T loadLane(const u32 *row, size_t lane, size_t lan
     return T(row[lane]);
 }
 
-template <class T> SIM_INLINE void storeLane(T value, u32 *row, u32 *flags, size_t lane, size_t lanes) {
+/// Returns the value's flag.
+template <class T> SIM_INLINE bool storeLane(T value, u32 *row, size_t lane, size_t lanes) {
   if constexpr (std::is_class_v<T>) {
-    storeLane(value.value, row, flags, lane, lanes);
+    storeLane(value.value, row, lane, lanes);
     if constexpr (isFlagged<T>)
-      flags[lane] = -u32(value.flag);
+      return value.flag;
   } else if constexpr (std::is_same_v<T, bool>) {
-    flags[lane] = -u32(value);
+    return value;
   } else if constexpr (sizeof(T) == 8) {
     row[lane] = std::bit_cast<u64>(value);
     row[lanes + lane] = std::bit_cast<u64>(value) >> 32;
@@ -92,25 +100,42 @@ template <class T> SIM_INLINE void storeLane(T value, u32 *row, u32 *flags, size
   } else {
     row[lane] = u16(value);
   }
+  return false;
+}
+
+template <class T> SIM_INLINE T loadSource(const LaneRows &rows, size_t index, size_t first, size_t member) {
+  if constexpr (std::is_same_v<T, bool>)
+    return u32(rows.extra >> first) & memberBits[member];
+  else if constexpr (std::is_same_v<T, Immediate>)
+    return {u32(rows.extra)};
+  else if constexpr (std::is_same_v<T, LaneId>)
+    return {u32(first) + u32(member)};
+  else
+    return loadLane<T>(rows.sources[index], first + member, rows.lanes);
 }
 
 template <auto f, class Signature, class Indices> struct LoopsOver;
 
 template <auto f, class R, class... A, size_t... index>
 struct LoopsOver<f, R (*)(A...), std::index_sequence<index...>> {
-  [[gnu::flatten]] static void compact(const LaneRows &shared) {
-    LaneRows rows = shared;
-    SIM_KEEP_SMALL
-    for (size_t lane = 0; lane < rows.lanes; ++lane)
-      storeLane(f(loadLane<A>(rows.sources[index], lane, rows.lanes)...), rows.result, rows.flags, lane, rows.lanes);
+  [[gnu::flatten]] SIM_INLINE static bool oneLane(const LaneRows &rows, size_t first, size_t member) {
+    return storeLane(f(loadSource<A>(rows, index, first, member)...), rows.result, first + member, rows.lanes);
   }
 
-  [[gnu::flatten]] SIM_NEEDS_AVX2 static void vectorised(const LaneRows &shared) {
-    LaneRows rows = shared;
-    size_t count = wholeVectors(rows.lanes);
-    SIM_INDEPENDENT
-    for (size_t lane = 0; lane < count; ++lane)
-      storeLane(f(loadLane<A>(rows.sources[index], lane, count)...), rows.result, rows.flags, lane, count);
+  static LaneMask compact(const u32 *a, const u32 *b, const u32 *c, u32 *result, u64 extra, size_t lanes) {
+    LaneRows rows{{a, b, c}, result, extra, lanes};
+    LaneMask flags = 0;
+    SIM_KEEP_SMALL
+    for (size_t lane = 0; lane < rows.lanes; ++lane)
+      flags |= LaneMask(oneLane(rows, lane & groupLanes, lane % groupLanes)) << lane;
+    return flags;
+  }
+
+  SIM_NEEDS_AVX2 static LaneMask withAvx2(const u32 *a, const u32 *b, const u32 *c, u32 *result, u64 extra,
+                                          size_t lanes) {
+    LaneRows rows{{a, b, c}, result, extra, lanes};
+    return lanesWhere(rows.lanes,
+                      [&](size_t first, size_t member) SIM_INLINE_LAMBDA { return oneLane(rows, first, member); });
   }
 
   static constexpr VectorOp describe(LaneLoop loop) {
@@ -124,9 +149,7 @@ template <auto f> using Loops = LoopsOver<f, decltype(+f), decltype(indicesOf(+f
 /// For meanings that are rare or call the C library.
 template <auto f> VectorOp perLane() { return Loops<f>::describe(Loops<f>::compact); }
 /// For common meanings: it adds a vectorised loop.
-template <auto f> VectorOp simd() {
-  return Loops<f>::describe(hostHasAvx2() ? Loops<f>::vectorised : Loops<f>::compact);
-}
+template <auto f> VectorOp simd() { return Loops<f>::describe(hostHasAvx2() ? Loops<f>::withAvx2 : Loops<f>::compact); }
 
 /// Keyed by mnemonics without `v_` and the encoding's suffix.
 using VectorTable = OpTable<VectorOp>;
