@@ -77,9 +77,18 @@ def test_the_capability_rises_until_something_depends_on_it(steps, given, expect
     assert printed == expected and ("set PTX2AMD_COMPUTE_CAPABILITY=9.0" in errors) == (NO_BINARY in expected)
 
 
+@pytest.mark.parametrize(
+    ("settled", "late", "status"),
+    [(120, 121, 0), (80, 86, 0), (100, 103, 0), (86, 89, NO_BINARY), (103, 120, NO_BINARY)],
+)
+def test_a_late_fatbin_may_need_more_within_its_generation(steps, settled, late, status):
+    assert steps((settled,), "ask", (late,), "ask")[0] == [0, settled, status, settled]
+
+
 def test_the_setting_holds_whatever_is_loaded(steps):
     printed, errors = steps((86,), (90,), "ask", PTX2AMD_COMPUTE_CAPABILITY="8.9")
     assert printed == [0, NO_BINARY, 89] and "PTX2AMD_COMPUTE_CAPABILITY is 8.9" in errors
+    assert steps((121,), PTX2AMD_COMPUTE_CAPABILITY="12.0")[0] == [NO_BINARY]
 
 
 def test_a_library_counts_before_any_of_its_kernels_is_used(steps, tmp_path):

@@ -1,5 +1,5 @@
 // The compute capability that devices report. Host code chooses its kernels by it, so it must agree with the PTX that
-// runs: as on NVIDIA's GPUs, a fatbin's PTX is never for a later architecture than the device's.
+// runs: a fatbin's PTX is never for a later generation than the device's.
 #pragma once
 
 #include "ptx2amd/Base/Fatbin.h"

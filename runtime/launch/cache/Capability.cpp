@@ -22,6 +22,9 @@ bool canRun(const container::FatbinEntry &entry) {
   return entry.kind == container::EntryKind::Ptx || entry.kind == container::EntryKind::AmdCode;
 }
 
+/// Within a generation, programs have nothing to choose between: only 8.9 brought instructions of its own, for FP8.
+bool areAlike(unsigned needed, unsigned reported) { return needed / 10 == reported / 10 && needed != 89; }
+
 unsigned neededByFile(const std::filesystem::path &path) try {
   container::MappedFile file(path);
   std::string_view elf = file.bytes();
@@ -98,7 +101,7 @@ unsigned Capability::report() {
 unsigned Capability::admit(const container::Fatbin &fatbin) {
   unsigned needed = neededCapability(fatbin);
   expect(needed);
-  if (needed > value)
+  if (needed > value && (fromEnvironment || !areAlike(needed, value)))
     throw TooLow(
         "this code was built for compute capability " + spell(needed) + " or later, but " +
         (fromEnvironment ? "PTX2AMD_COMPUTE_CAPABILITY is " : "it was loaded after the device's had been settled at ") +
