@@ -119,13 +119,18 @@ def configurations(dnn, *operations):
     return heuristics, heuristics.children(202, 3)
 
 
-def through_graph(dnn, case, name, x, w, y, alpha, beta):
-    nodes = [tensor_node(dnn, tensor, number) for number, tensor in enumerate((x, w, y))]
-    _, choices = configurations(dnn, operation_node(dnn, case, name, nodes, x.type_name, alpha, beta))
+def execute(dnn, operations, tensors):
+    """`tensors` are by their numbers."""
+    _, choices = configurations(dnn, *operations)
     plan = Node(dnn, 5, {400: (api.HANDLE, dnn.handle), 401: (DESCRIPTOR, choices[0])})
     workspace, _ = dnn.space(plan.integer(402))
-    pack = Node(dnn, 16, {1000: (INT64, 2, 0, 1), 1001: (api.POINTER, y, x, w), 1003: (api.POINTER, workspace)})
-    dnn.BackendExecute(plan, pack)
+    addresses = {1000: (INT64, *tensors), 1001: (api.POINTER, *tensors.values()), 1003: (api.POINTER, workspace)}
+    dnn.BackendExecute(plan, Node(dnn, 16, addresses))
+
+
+def through_graph(dnn, case, name, x, w, y, alpha, beta):
+    nodes = [tensor_node(dnn, tensor, number) for number, tensor in enumerate((x, w, y))]
+    execute(dnn, [operation_node(dnn, case, name, nodes, x.type_name, alpha, beta)], {2: y, 0: x, 1: w})
 
 
 def check(dnn, case, through, type_name, layouts, alpha=1, beta=0):

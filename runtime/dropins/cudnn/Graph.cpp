@@ -1,178 +1,10 @@
-// The graph API. Any graph can be described. One that is a single convolution has one engine, and any other has none.
-#include "Api.h"
-
-#include <algorithm>
-#include <cstring>
-#include <map>
+// The graph API. Any graph can be described. It has one engine, or none.
+#include "Graph.h"
 
 namespace ptx2amd::dnn {
 namespace {
 
-constexpr int notInitialized = 1001, notFinalized = 2004, wrongAttributeType = 2010;
-
-/// cudnnBackendDescriptorType_t.
-enum class Kind : int {
-  Convolution = 1,
-  Engine = 2,
-  Configuration = 3,
-  Heuristics = 4,
-  Plan = 5,
-  Forward = 10,
-  BackwardFilter = 11,
-  BackwardData = 12,
-  Graph = 15,
-  VariantPack = 16,
-  Tensor = 17,
-  Last = 43,
-};
-
-/// cudnnBackendAttributeType_t.
-enum class Type : int {
-  Handle = 0,
-  DataType = 1,
-  Boolean = 2,
-  Int64 = 3,
-  Float = 4,
-  Double = 5,
-  Pointer = 6,
-  ConvolutionMode = 7,
-  Descriptor = 15,
-  Char = 24,
-  Fraction = 26,
-  Last = 30,
-};
-
-/// cudnnBackendAttributeName_t.
-enum Name : int {
-  convolutionMode = 101,
-  convolutionDilations = 102,
-  convolutionStrides = 103,
-  convolutionPaddingAfter = 104,
-  convolutionPaddingBefore = 105,
-  convolutionRank = 106,
-  heuristicsGraph = 201,
-  heuristicsResults = 202,
-  configurationEngine = 300,
-  configurationWorkspace = 303,
-  planConfiguration = 401,
-  planWorkspace = 402,
-  planJson = 405,
-  graphOperations = 801,
-  graphEngineCount = 802,
-  graphHasDynamicShapes = 803,
-  tensorType = 901,
-  tensorSizes = 902,
-  tensorStrides = 903,
-  tensorVectorCount = 904,
-  tensorId = 906,
-  tensorIsVirtual = 907,
-  tensorIsByValue = 908,
-  tensorReordering = 909,
-  tensorRaggedOffsets = 913,
-  packIds = 1000,
-  packPointers = 1001,
-  packWorkspace = 1003,
-  engineGraph = 1300,
-  engineIndex = 1301,
-};
-
-/// The names of an operation's attributes.
-struct OperationNames {
-  Pass pass;
-  int alpha, beta, convolution, w, x, y;
-};
-
-std::optional<OperationNames> namesOf(Kind kind) {
-  if (kind == Kind::Forward)
-    return {{Pass::Forward, 700, 701, 702, 703, 704, 705}};
-  if (kind == Kind::BackwardData)
-    return {{Pass::BackwardData, 706, 707, 708, 709, 710, 711}};
-  if (kind == Kind::BackwardFilter)
-    return {{Pass::BackwardFilter, 712, 713, 714, 715, 716, 717}};
-  return {};
-}
-
-size_t bytesOf(Type type) {
-  switch (type) {
-  case Type::Boolean:
-  case Type::Char:
-    return 1;
-  case Type::Handle:
-  case Type::Int64:
-  case Type::Double:
-  case Type::Pointer:
-  case Type::Descriptor:
-    return 8;
-  case Type::Fraction:
-    return 16;
-  default:
-    return 4;
-  }
-}
-
-/// A finalized descriptor never changes, so others share it. It outlives its handle.
-using Shared = std::shared_ptr<const Node>;
-
-struct Attribute {
-  Type type;
-  std::vector<char> bytes;
-  std::vector<Shared> nodes;
-
-  Index count() const { return type == Type::Descriptor ? nodes.size() : bytes.size() / bytesOf(type); }
-};
-
-} // namespace
-
-struct Node {
-  Kind kind{};
-  bool isFinal = false;
-  std::map<int, Attribute> attributes;
-
-  bool has(int name) const { return attributes.contains(name); }
-  /// Whether an attribute has been given a value other than zero.
-  bool isSet(int name) const {
-    return has(name) &&
-           (!attributes.at(name).nodes.empty() || std::ranges::any_of(attributes.at(name).bytes, std::identity()));
-  }
-
-  const Attribute &get(int name, Type type) const {
-    if (!has(name) || !attributes.at(name).count())
-      invalid("attribute " + std::to_string(name) + " has not been set");
-    if (attributes.at(name).type != type)
-      throw Failure{wrongAttributeType, "attribute " + std::to_string(name) + " has the wrong type"};
-    return attributes.at(name);
-  }
-  template <typename T> std::vector<T> list(int name, Type type) const {
-    const Attribute &attribute = get(name, type);
-    std::vector<T> values(attribute.count());
-    std::memcpy(values.data(), attribute.bytes.data(), attribute.bytes.size());
-    return values;
-  }
-  std::vector<Index> integers(int name) const { return list<Index>(name, Type::Int64); }
-  double factor(int name, double otherwise) const {
-    if (!has(name))
-      return otherwise;
-    return attributes.at(name).type == Type::Float ? list<float>(name, Type::Float)[0]
-                                                   : list<double>(name, Type::Double)[0];
-  }
-  const Node &child(int name, Kind expected) const {
-    const Node &node = *get(name, Type::Descriptor).nodes[0];
-    if (node.kind != expected)
-      invalid("attribute " + std::to_string(name) + " is the wrong kind of descriptor");
-    return node;
-  }
-
-  void set(int name, Type type, const void *values, Index count) {
-    auto *first = static_cast<const char *>(values);
-    attributes[name] = {type, {first, first + count * bytesOf(type)}};
-  }
-  void setInteger(int name, Index value) { set(name, Type::Int64, &value, 1); }
-  void setChild(int name, Node node) {
-    attributes[name] = {Type::Descriptor, {}, {std::make_shared<Node>(std::move(node))}};
-  }
-};
-
-namespace {
+constexpr int notInitialized = 1001, notFinalized = 2004;
 
 const Node &finalized(Node *descriptor) {
   if (!at(descriptor).isFinal)
@@ -180,69 +12,10 @@ const Node &finalized(Node *descriptor) {
   return *descriptor;
 }
 
-/// It has no type or data yet.
-Tensor shapeOf(const Node &node) {
-  std::vector<Index> sizes = node.integers(tensorSizes), strides = node.integers(tensorStrides);
-  if (sizes.size() != strides.size())
-    invalid("a tensor's dimensions and strides differ in number");
-  requireAtLeast("a dimension", std::ranges::min(sizes), 1);
-  requireAtLeast("a stride", std::ranges::min(strides), 0);
-  Tensor tensor = Tensor::packed({}, sizes);
-  for (int i = 0; i < tensor.rank(); ++i)
-    tensor.axes[i].stride = strides[i];
-  return tensor;
-}
-
-Geometry geometryOf(const Node &node) {
-  std::vector<Index> before = node.integers(convolutionPaddingBefore), strides = node.integers(convolutionStrides),
-                     dilations = node.integers(convolutionDilations);
-  Geometry geometry{{},
-                    node.integers(convolutionPaddingAfter),
-                    node.list<ConvolutionMode>(convolutionMode, Type::ConvolutionMode)[0]};
-  for (size_t count : {before.size(), strides.size(), dilations.size(), geometry.paddingAfter.size()})
-    if (Index(count) != node.integers(convolutionRank)[0])
-      invalid("a convolution's paddings, strides and dilations are not one for each dimension");
-  for (size_t i = 0; i < before.size(); ++i)
-    geometry.windows.push_back({before[i], strides[i], dilations[i]});
-  geometry.check();
-  return geometry;
-}
-
 void checkOperation(const Node &operation, const OperationNames &names) {
   auto shape = [&](int name) { return shapeOf(operation.child(name, Kind::Tensor)); };
   geometryOf(operation.child(names.convolution, Kind::Convolution))
       .checkSizes(shape(names.x), shape(names.w), shape(names.y));
-}
-
-void *addressOf(const Node &pack, Index id) {
-  std::vector<Index> ids = pack.integers(packIds);
-  size_t place = std::ranges::find(ids, id) - ids.begin();
-  void *address = place < ids.size() ? pack.list<void *>(packPointers, Type::Pointer)[place] : nullptr;
-  if (!address)
-    invalid("the variant pack has no address for tensor " + std::to_string(id));
-  return address;
-}
-
-/// Fails as unsupported if there is no engine. Without a variant pack, the tensors have no data.
-Convolution engineFor(const Node &graph, const Node *pack = nullptr) {
-  const std::vector<Shared> &operations = graph.get(graphOperations, Type::Descriptor).nodes;
-  const Node &operation = *operations[0];
-  std::optional<OperationNames> names = namesOf(operation.kind);
-  if (operations.size() > 1 || !names || graph.isSet(graphHasDynamicShapes))
-    unsupported("a graph other than one convolution of a fixed shape");
-  auto tensor = [&](int name) {
-    const Node &node = operation.child(name, Kind::Tensor);
-    if (std::ranges::any_of(std::array{tensorIsVirtual, tensorIsByValue, tensorReordering, tensorRaggedOffsets},
-                            [&](int name) { return node.isSet(name); }) ||
-        (node.has(tensorVectorCount) && node.integers(tensorVectorCount)[0] > 1))
-      unsupported("a convolution of a virtual, by-value, reordered, ragged or vectorized tensor");
-    return Tensor{{pack ? addressOf(*pack, node.integers(tensorId)[0]) : nullptr,
-                   typeOf(node.list<TypeCode>(tensorType, Type::DataType)[0])},
-                  shapeOf(node).axes};
-  };
-  return {names->pass,      geometryOf(operation.child(names->convolution, Kind::Convolution)),
-          tensor(names->x), tensor(names->w),
-          tensor(names->y), {operation.factor(names->alpha, 1), operation.factor(names->beta, 0)}};
 }
 
 const Node &graphOf(const Node &configuration) {
@@ -324,6 +97,33 @@ void checkAttribute(int name, int type, Index count) {
 }
 
 } // namespace
+
+Tensor shapeOf(const Node &node) {
+  std::vector<Index> sizes = node.integers(tensorSizes), strides = node.integers(tensorStrides);
+  if (sizes.size() != strides.size())
+    invalid("a tensor's dimensions and strides differ in number");
+  requireAtLeast("a dimension", std::ranges::min(sizes), 1);
+  requireAtLeast("a stride", std::ranges::min(strides), 0);
+  Tensor tensor = Tensor::packed({}, sizes);
+  for (int i = 0; i < tensor.rank(); ++i)
+    tensor.axes[i].stride = strides[i];
+  return tensor;
+}
+
+Geometry geometryOf(const Node &node) {
+  std::vector<Index> before = node.integers(convolutionPaddingBefore), strides = node.integers(convolutionStrides),
+                     dilations = node.integers(convolutionDilations);
+  Geometry geometry{{},
+                    node.integers(convolutionPaddingAfter),
+                    node.list<ConvolutionMode>(convolutionMode, Type::ConvolutionMode)[0]};
+  for (size_t count : {before.size(), strides.size(), dilations.size(), geometry.paddingAfter.size()})
+    if (Index(count) != node.integers(convolutionRank)[0])
+      invalid("a convolution's paddings, strides and dilations are not one for each dimension");
+  for (size_t i = 0; i < before.size(); ++i)
+    geometry.windows.push_back({before[i], strides[i], dilations[i]});
+  geometry.check();
+  return geometry;
+}
 
 void cudnnBackendCreateDescriptor(int kind, Node **descriptor) {
   if (kind < 0 || Kind(kind) > Kind::Last)
