@@ -11,6 +11,7 @@ from support.maths import (
     UPPER,
     Buffer,
     C,
+    Library,
     Matrix,
     N,
     T,
@@ -262,7 +263,9 @@ def test_batched_qr(gpu, blas, letter):
         for i in 2, 1, 0:
             product = product - scales[i] * reflectors[:, [i]] @ adjoint(reflectors[:, [i]]) @ product
         close(product, original)
-    blas[f"{letter}gelsBatched"](N, 6, 3, 2, Matrix(gpu, x).pointers(), c.pointers(), byref(info), None, 2)
+    blas[f"{letter}gelsBatched"](
+        N, 6, 3, 2, Matrix(gpu, x).pointers(), c.pointers(), byref(info), Buffer(gpu, np.ones(2, "i4")), 2
+    )
     close(c.read()[:, :3], np.linalg.pinv(x) @ y)
 
 
@@ -312,3 +315,13 @@ def test_bad_arguments(gpu, blas):
         assert blas.status("Ssyr_v2", blas.handle, fill, n, one, a, increment, a, lda) == INVALID_VALUE
     assert blas.status("SgetrsBatched", blas.handle, N, 4, 1, a, 3, a, a, 4, byref(info), 1) == INVALID_VALUE
     assert info.value == -5
+
+
+def test_the_xt_product_takes_matrices_from_anywhere(gpu, letter):
+    xt, (alpha, beta) = Library("libcublas.so.13", "cublasXt", "Create"), random(letter, 2)
+    a, b, c = random(letter, 4, 5), random(letter, 4, 3), random(letter, 5, 3)
+    result = np.array([[*column, 7] for column in c.T], c.dtype)
+    xt.DeviceSelect(1, np.zeros(1, "i4"))
+    xt[f"{letter}gemm"](T, N, 5, 3, 4, alpha, a.T.copy(), 4, Matrix(gpu, b), beta, result, 6)
+    xt.Destroy()
+    close(result.T, np.vstack([alpha * a.T @ b + beta * c, [7] * 3]))

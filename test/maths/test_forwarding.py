@@ -11,6 +11,7 @@ from unittest.mock import ANY
 import numpy as np
 import pytest
 from support.maths import LOWER, UPPER, Buffer, C, Matrix, N, T, capture, close, new_stream, random
+from support.rocm_double import calls_in
 from test_fft import plan_many
 from test_nccl import UniqueId
 from test_sparse import ROWS, Dense, Sparse, run
@@ -23,8 +24,7 @@ def called():
     """Checks that a function's last call began with these arguments."""
 
     def check(name, *expected):
-        calls = [line.split() for line in Path(os.environ["ROCM_DOUBLE_LOG"]).read_text().splitlines()]
-        words = [int(word) for word in [call for call in calls if call[0] == name][-1][1:]]
+        words = dict(calls_in(Path(os.environ["ROCM_DOUBLE_LOG"])))[name]
         assert words[: len(expected)] == [x.address.value if isinstance(x, Buffer) else x for x in expected]
 
     return check
@@ -60,6 +60,13 @@ def test_hipsolver(gpu, solver, called):
     called("hipsolverDnCgesvdj", ANY, 201, 1, 4, 3, a, 6, w, a, 6, a, 6, 0, 0, info)
 
 
+def test_hipsolver_is_given_room_for_the_infos_of_a_batch(gpu, solver):
+    a, info = Matrix(gpu, random("C", 3, 4, 4)), Buffer(gpu, np.zeros(1, "i4"))
+    solver.CpotrsBatched(LOWER, 4, 1, a.pointers(), a.pointers(), info, 3)
+    given, count = dict(calls_in(Path(os.environ["ROCM_DOUBLE_LOG"])))["hipsolverDnCpotrsBatched"][8:10]
+    assert count == 3 and given not in (0, info.address.value)
+
+
 def test_hipsparse(gpu, sparse, called):
     factors, b = random("D", 1), Dense(gpu, sparse, random("D", 3, 2), ROWS)
     a = Sparse(gpu, sparse, np.eye(3), "Csr", "i8", 1)
@@ -78,6 +85,11 @@ def test_rccl(gpu, nccl, called):
     called("ncclGroupStart")
     called("ncclReduce", data, data, 4, 7, 2, 1)
     called("ncclGroupEnd")
+    collectives = {"AllReduce": (data, data, 4, 7, 2), "Broadcast": (data, data, 4, 7, 1), "Send": (data, 4, 7, 0)}
+    collectives |= {"ReduceScatter": (data, data, 2, 7, 3), "AllGather": (data, data, 2, 7), "Recv": (data, 4, 7, 0)}
+    for name, arguments in collectives.items():
+        nccl(name, arguments, comm, None)
+        called(f"nccl{name}", *arguments)
     nccl("CommCount", comm, byref(c_int()))
     called("ncclCommCount")
 

@@ -9,47 +9,26 @@ from pathlib import Path
 import pytest
 from support import paths
 from support.rerun import rerun
-from support.runtime import HIP_DOUBLE
+from support.rocm_double import ON_HIP, build_double, providers
 
 HERE = Path(__file__).parent
-ON_HIP = {"PTX2AMD_DEVICE": "hip", "PTX2AMD_HIP_LIBRARY": str(HIP_DOUBLE), "HIP_DOUBLE_TARGETS": "gfx1200"}
 LIBRARIES = "HIPFFT", "HIPSOLVER", "HIPSPARSE", "RCCL", "ROCBLAS", "ROCSOLVER"
 FUNCTIONS = {
     "hipfft": "Create Destroy MakePlanMany64 SetStream ExecR2C ExecC2C",
-    "hipsolverDn": "Create SetStream Cpotrf CheevjBatched Cgesvdj CreateSyevjInfo DestroySyevjInfo CreateGesvdjInfo "
-    "DestroyGesvdjInfo",
+    "hipsolverDn": "Create SetStream Cpotrf CpotrsBatched CheevjBatched Cgesvdj CreateSyevjInfo DestroySyevjInfo "
+    "CreateGesvdjInfo DestroyGesvdjInfo",
     "hipsparse": "Create SetStream SetPointerMode CreateCsr CreateDnMat DestroySpMat DestroyDnMat SpMatSetAttribute "
     "SpMM SpMM_bufferSize SpMM_preprocess",
-    "nccl": "CommInitRank CommCount GroupStart GroupEnd Reduce",
+    "nccl": "CommInitRank CommCount GroupStart GroupEnd Reduce AllReduce Broadcast AllGather ReduceScatter Send Recv",
     "rocblas_": "create_handle set_stream set_pointer_mode cherk cgemm_strided_batched",
     "rocsolver_": "cgetrf_batched",
 }
 pytestmark = pytest.mark.skipif(paths.ON_NVIDIA, reason="it is about our routes")
 
 
-def build_double(folder):
-    """Each function logs its first words. One that creates something gives it an address."""
-    words = [f"a{i}" for i in range(20)]
-    source = "#include <stdio.h>\n#include <stdlib.h>\n"
-    for name in (prefix + name for prefix, names in FUNCTIONS.items() for name in names.split()):
-        source += f"""int {name}({", ".join(f"long {word}" for word in words)}) {{
-          FILE *log = fopen(getenv("ROCM_DOUBLE_LOG"), "a");
-          fprintf(log, "{name}{" %ld" * len(words)}\\n", {", ".join(words)});
-          {"*(void **)a0 = malloc(1);" if "create" in name.lower() else ""}
-          return fclose(log);
-        }}"""
-    subprocess.run(
-        [paths.CLANG, "-shared", "-fPIC", "-xc", "-", "-o", folder / "rocm.so"], input=source, text=True, check=True
-    )
-    return folder / "rocm.so"
-
-
-def providers(trace):
-    return set(re.findall(r'^(?:.* )?(\w+)\(.*, servedBy="(.*?)"\)', trace.read_text(), re.M))
-
-
 def test_rocm_serves_on_a_gpu(tmp_path):
-    double, trace = build_double(tmp_path), tmp_path / "trace"
+    statuses = {prefix + name: 0 for prefix, names in FUNCTIONS.items() for name in names.split()}
+    double, trace = build_double(tmp_path, statuses), tmp_path / "trace"
     variables = {f"PTX2AMD_{name}": double for name in LIBRARIES}
     rerun(HERE / "test_forwarding.py", ROCM_DOUBLE_LOG=tmp_path / "log", PTX2AMD_TRACE=trace, **ON_HIP | variables)
     assert providers(trace) >= {

@@ -1,5 +1,6 @@
 """cuSOLVER's dense routines, against NumPy or by multiplying the factors."""
 
+import contextlib
 from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t
 
 import numpy as np
@@ -35,7 +36,7 @@ class Caller:
         self.info = Buffer(gpu, np.full(3, -9, "i4"))
 
     def name(self, name):
-        complex_name = name.replace("sye", "hee").replace("syg", "heg").replace("or", "un")
+        complex_name = name.replace("sye", "hee").replace("syg", "heg").replace("sytrd", "hetrd").replace("or", "un")
         return self.letter + (complex_name if self.letter in "CZ" else name)
 
     def workspace(self, name, *arguments, after=()):
@@ -98,13 +99,14 @@ def test_cholesky(gpu, solver, call, letter):
     close(np.triu(a.read()), np.linalg.inv(adjoint(np.linalg.cholesky(x))))
 
 
-def test_batched_cholesky_in_a_graph(gpu, solver, call, letter):
+@pytest.mark.parametrize("in_graph", [False, True])
+def test_batched_cholesky(gpu, solver, call, letter, in_graph):
     x, y, stream = positive(letter, 3, 4), random(letter, 3, 4, 1), new_stream(gpu)
     x[1, 2, 2] = -1
     a, b, solved = Matrix(gpu, x), Matrix(gpu, y), Buffer(gpu, np.ones(1, "i4"))
     a_pointers, b_pointers = a.pointers(), b.pointers()
     solver.SetStream(stream)
-    with capture(gpu, stream) as replay:
+    with capture(gpu, stream) if in_graph else contextlib.nullcontext(lambda: None) as replay:
         solver[f"{letter}potrfBatched"](LOWER, 4, a_pointers, call.info, 3)
         solver[f"{letter}potrsBatched"](LOWER, 4, 1, a_pointers, b_pointers, solved, 3)
     replay()
@@ -150,6 +152,52 @@ def test_symmetric_indefinite(gpu, call, letter):
     assert call.plain("sytrf", LOWER, 4, a, pivots, query=(4, a)) == 0
     call.wide("sytrs", LOWER, 4, 2, call.code, a, Buffer(gpu, pivots.read().astype("i8")), call.code, b)
     close(b.read(), np.linalg.solve(x, y))
+    assert call.plain("sytri", LOWER, 4, a, pivots) == 0
+    close(np.tril(a.read()), np.tril(np.linalg.inv(x)))
+
+
+def test_products_of_triangles_and_exchanges(gpu, solver, call, letter):
+    x = np.triu(random(letter, 4, 4))
+    np.fill_diagonal(x, 2)
+    a, pivots = Matrix(gpu, x), Buffer(gpu, np.array([1, 4, 4], "i4"))
+    call.plain("lauum", UPPER, 4, a)
+    close(a.read(), np.triu(x @ adjoint(x)))
+    for increment, order in (1, [0, 3, 1, 2]), (-1, [0, 2, 3, 1]):
+        solver[f"{letter}laswp"](4, a := Matrix(gpu, x), 2, 3, pivots, increment)
+        close(a.read(), x[order])
+
+
+@pytest.mark.parametrize(("name", "shape"), [("gesv", (4,)), ("gels", (6, 4))])
+def test_whole_systems(gpu, solver, call, letter, name, shape):
+    x, y, size, steps = random(letter, shape[0], 4), random(letter, shape[0], 2), c_size_t(), c_int()
+    x[:4] += 4 * np.eye(4)
+    a, result, pivots = Matrix(gpu, x), call.zeros(4, 2), (Buffer(gpu, np.zeros(4, "i4")),) * (name == "gesv")
+    arguments = shape, 2, a, pivots, Matrix(gpu, y), result
+    solver[f"{letter * 2}{name}_bufferSize"](arguments, None, byref(size))
+    solver[letter * 2 + name](arguments, Buffer(gpu, np.zeros(size.value, "u1")), size, byref(steps), call.info)
+    close(result.read(), np.linalg.lstsq(x, y, rcond=None)[0])
+    close(a.read(), x)
+
+
+@pytest.mark.parametrize("fill", [LOWER, UPPER])
+def test_tridiagonal_form(gpu, call, letter, fill):
+    x, y = positive(letter, 5), random(letter, 5, 2)
+    a, c, d, e, tau = Matrix(gpu, x), Matrix(gpu, y), call.reals(5), call.reals(4), Buffer(gpu, x[0, :4])
+    call.plain("sytrd", fill, 5, a, d, e, tau)
+    call.plain("ormtr", 0, fill, N, 5, 2, a, tau, c)
+    call.plain("orgtr", fill, 5, a, tau)
+    close(adjoint(a.read()) @ x @ a.read(), np.diag(d.read()) + np.diag(e.read(), 1) + np.diag(e.read(), -1))
+    close(c.read(), a.read() @ y)
+
+
+def test_bidiagonal_form(gpu, call, letter):
+    x = random(letter, 6, 4)
+    a, d, e, left, right = Matrix(gpu, x), call.reals(4), call.reals(3), Buffer(gpu, x[0]), Buffer(gpu, x[0])
+    call.plain("gebrd", 6, 4, a, d, e, left, right, query=(6, 4))
+    p = Matrix(gpu, a.read()[:4])
+    call.plain("orgbr", 1, 4, 4, 6, p, right)
+    call.plain("orgbr", 0, 6, 4, 4, a, left)
+    close(a.read() @ (np.diag(d.read()) + np.diag(e.read(), 1)) @ p.read(), x)
 
 
 def test_qr(gpu, call, letter):
@@ -194,6 +242,15 @@ def test_some_eigenvalues(gpu, call, letter, kind):
     wanted = *map(byref, ends), 2, 3, byref(found)
     call.wide("syevdx", call.params, 0, kind, LOWER, 5, call.code, a, wanted, call.real_code, w, call.code)
     close(w.read()[: found.value], values[1:3])
+
+
+def test_some_generalised_eigenvalues(gpu, call, letter):
+    (x, y), zero = positive(letter, 2, 4), (c_float if letter in "SC" else c_double)(0)
+    a, w, found = Matrix(gpu, x), call.reals(4), c_int()
+    call.plain("sygvdx", 1, 1, 1002, LOWER, 4, a, Matrix(gpu, y), zero, zero, 2, 3, byref(found), w)
+    values = np.sort(np.linalg.eigvals(np.linalg.solve(y, x)).real)[1:3]
+    close(w.read()[: found.value], values)
+    close(x @ a.read()[:, :2], y @ a.read()[:, :2] * values)
 
 
 def test_generalised_eigenvalues(gpu, call, letter):
@@ -261,14 +318,47 @@ def test_the_leading_singular_values(gpu, solver, call, letter):
     close(x @ v.read()[..., :2], u.read()[..., :2] * s.read()[:, None, :2])
 
 
+def test_the_sampled_svd(gpu, call, letter):
+    x, s, u, v, code = random(letter, 6, 4), call.reals(2), call.zeros(6, 2), call.zeros(4, 2), call.code
+    sizes = ord("S"), ord("S"), 6, 4, 2, 2, 2
+    call.wide("gesvdr", call.params, sizes, code, Matrix(gpu, x), call.real_code, s, code, u, code, v, code)
+    close(s.read(), np.linalg.svd(x, compute_uv=False)[:2])
+    close(x @ v.read(), u.read() * s.read())
+
+
 def test_a_nan_spreads(gpu, call, letter):
     x, w = positive(letter, 4), call.reals(4)
     x[2, 1] = np.nan
     assert call.plain("syevd", 1, LOWER, 4, Matrix(gpu, x), w) or np.isnan(w.read()).any()
 
 
-def test_bad_arguments(gpu, solver):
+# Good arguments after the handle, where "A" is any array and "I" is info; then a bad value for some positions.
+ARGUMENTS = {
+    "Spotrf": ((LOWER, 4, "A", 4, "A", 1, "I"), {1: 7, 2: -1, 4: 3}),
+    "Spotrs": ((LOWER, 4, 1, "A", 4, "A", 4, "I"), {1: 7, 2: -1, 3: -1, 5: 3, 7: 3}),
+    "SpotrfBatched": ((LOWER, 4, "A", 4, "I", 0), {2: -1, 4: 3, 6: -1}),
+    "Sgetrf": ((4, 3, "A", 4, "A", "A", "I"), {1: -1, 2: -1, 4: 3}),
+    "Sgetrs": ((N, 4, 1, "A", 4, "A", "A", 4, "I"), {1: 7, 2: -1, 3: -1, 5: 3, 8: 3}),
+    "Xgetrf": ((None, 4, 4, 0, "A", 4, "A", 0, "A", 16, None, 0, "I"), {2: -1, 3: -1, 6: 3}),
+    "Sorgqr": ((4, 3, 2, "A", 4, "A", "A", 1, "I"), {1: -1, 2: 5, 3: 4, 5: 3}),
+    "Sormqr": ((0, N, 4, 3, 2, "A", 4, "A", "A", 4, "A", 1, "I"), {1: 7, 2: 7, 3: -1, 4: -1, 5: 5, 7: 3, 10: 3}),
+    "Ssyevd": ((1, LOWER, 4, "A", 4, "A", "A", 1, "I"), {1: 7, 2: 7, 3: -1, 5: 3}),
+    "Ssygvd": ((1, 1, LOWER, 4, "A", 4, "A", 4, "A", "A", 1, "I"), {1: 4, 2: 7, 3: 7, 4: -1, 6: 3, 8: 3}),
+    "Sgesvd": (
+        (ord("S"), ord("S"), 4, 3, "A", 4, "A", "A", 4, "A", 3, "A", 1, None, "I"),
+        {1: ord("?"), 2: ord("?"), 3: -1, 4: -1, 6: 3, 9: 3, 11: 2},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_info_has_the_position_of_a_bad_argument(gpu, solver, name):
     a, info = Buffer(gpu, np.eye(4, dtype="f4")), Buffer(gpu, np.zeros(1, "i4"))
-    for uplo, n, lda in (LOWER, -1, 4), (LOWER, 4, 3), (7, 4, 4):
-        assert solver.status("Spotrs", solver.handle, uplo, n, 1, a, lda, a, 4, info) == INVALID_VALUE
+    good, bad = ARGUMENTS[name]
+    for position, value in bad.items():
+        arguments = [{"A": a, "I": info}.get(x, x) for x in (*good[: position - 1], value, *good[position:])]
+        assert (solver.status(name, solver.handle, *arguments), info.read()[0]) == (INVALID_VALUE, -position)
+
+
+def test_a_bad_handle(solver):
     assert solver.status("SetStream", None, None) == NOT_INITIALIZED

@@ -1,5 +1,6 @@
 """cuSPARSE, against NumPy's dense algebra."""
 
+import itertools
 from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 
 import numpy as np
@@ -140,17 +141,92 @@ def test_spgemm(gpu, sparse, letter):
         size = c_size_t()
         stage(arguments, byref(size), None)
         stage(arguments, byref(size), Buffer(gpu, np.zeros(size.value, "u1")))
+    sparse("SpGEMM_getNumProducts", progress, byref(products := c_int64()))
+    assert products.value == (a != 0).sum(0) @ (b != 0).sum(1)
     result.make_room(gpu, sparse)
     sparse.SpGEMM_copy(arguments)
     result.check(alpha * a @ b)
 
 
+def test_spgemm_with_one_pattern(gpu, sparse, letter):
+    a, b, (alpha, beta) = thin(letter, 5, 4), thin(letter, 4, 6), random(letter, 2)
+    result, progress = Sparse(gpu, sparse, a @ b * 0), sparse.create("SpGEMM_createDescr")
+    operands = Sparse(gpu, sparse, a), Sparse(gpu, sparse, b)
+    for stage, buffers in ("workEstimation", 1), ("nnz", 3), ("copy", 1):
+        if stage == "copy":
+            result.make_room(gpu, sparse)
+        sizes, call = [c_size_t() for _ in range(buffers)], sparse[f"SpGEMMreuse_{stage}"]
+        for give in lambda _: None, lambda size: Buffer(gpu, np.zeros(size.value, "u1")):
+            call(N, N, operands, result, 0, progress, *((byref(size), give(size)) for size in sizes))
+    for factor in beta * 0, beta:
+        sparse.SpGEMMreuse_compute(N, N, alpha, operands, factor.astype(a.dtype), result, CODES[letter], 0, progress)
+    result.check((1 + beta) * alpha * a @ b)
+
+
+def test_sparse_vectors(gpu, sparse, letter):
+    x, y, (alpha, beta), total = random(letter, 2), random(letter, 5), random(letter, 2), random(letter, 1)
+    arrays, other = (Buffer(gpu, np.array([2, 5], "i4")), Buffer(gpu, x)), Dense(gpu, sparse, y)
+    vector, operation = sparse.create("CreateSpVec", 5, 2, arrays, 2, 1, CODES[letter]), C if letter in "CZ" else N
+    run(gpu, sparse, "SpVV", operation, vector, other, total, CODES[letter])
+    close(total, [np.vdot(x, y[[1, 4]])])
+    sparse.Axpby(alpha, vector, beta, other)
+    close(other.read(), beta * y + alpha * np.array([0, x[0], 0, 0, x[1]]))
+
+
+@pytest.mark.parametrize("orders", itertools.product([COLUMNS, ROWS], repeat=2), ids=str)
+@pytest.mark.parametrize("operation", [N, T, C])
+@pytest.mark.parametrize("storage", [("Csr", "i4", 0), ("Csc", "i4", 0), ("Coo", "i8", 1)], ids=str)
+def test_every_layout(gpu, sparse, orders, operation, storage):
+    a, b, one, code = np.tril(thin("Z", 4, 4)) + 4 * np.eye(4), random("Z", 4, 3), np.complex128(1), CODES["Z"]
+    matrix, given = Sparse(gpu, sparse, a, *storage), Dense(gpu, sparse, operate(operation, b), orders[0])
+    result = Dense(gpu, sparse, b, orders[1])
+    run(gpu, sparse, "SpMM", N, operation, one, matrix, given, one, result, code, 0)
+    close(result.read(), a @ b + b)
+    run(gpu, sparse, "SpMM", operation, operation, one, matrix, given, one - one, result, code, 0)
+    close(result.read(), operate(operation, a) @ b)
+    arguments = N, operation, one, matrix, given, result, code, 0, sparse.create("SpSM_createDescr")
+    sparse.SpSM_analysis(arguments, buffer(gpu, sparse.SpSM_bufferSize, arguments))
+    sparse.SpSM_solve(arguments)
+    close(result.read(), np.linalg.solve(a, b))
+    run(gpu, sparse, "SDDMM", operation, N, one, given, Dense(gpu, sparse, b.T, orders[1]), one, matrix, code, 0)
+    expected = b @ b.T * (a != 0) + a
+    close(matrix.arrays[2].read(), parts(expected, *storage)[2])
+    run(gpu, sparse, "SparseToDense", matrix, full := Dense(gpu, sparse, a, orders[1]), 0)
+    close(full.read(), expected)
+
+
+@pytest.mark.parametrize("layout", ["Csr", "Csc", "Coo"])
+@pytest.mark.parametrize("operation", [N, T])
+@pytest.mark.parametrize("on_device", [0, 1])
+def test_a_beta_of_zero_hides_what_was_there(gpu, sparse, layout, operation, on_device):
+    a, b = thin("D", 4, 4) + np.eye(4), random("D", 4, 3)
+    one, zero = (Buffer(gpu, x) if on_device else x for x in np.float64([1, 0]))
+    sparse.SetPointerMode(on_device)
+    matrix = Sparse(gpu, sparse, a, layout)
+    for name, x in ("SpMV", b[:, 0]), ("SpMM", b):
+        result, operations = Dense(gpu, sparse, x * np.nan), (operation, N)[: x.ndim]
+        run(gpu, sparse, name, operations, one, matrix, Dense(gpu, sparse, x), zero, result, CODES["D"], 0)
+        close(result.read(), operate(operation, a) @ x)
+    matrix.arrays[2].write(np.nan)
+    operands = Dense(gpu, sparse, b), Dense(gpu, sparse, b)
+    run(gpu, sparse, "SDDMM", N, T, one, operands, zero, matrix, CODES["D"], 0)
+    close(matrix.arrays[2].read(), parts(b @ b.T * (a != 0), layout)[2])
+
+
+def test_a_real_matrix_times_a_complex_vector(gpu, sparse):
+    a, x, one = thin("S", 4, 4) + np.eye(4, dtype="f4"), random("C", 4), np.complex64(1)
+    result = Dense(gpu, sparse, x)
+    run(gpu, sparse, "SpMV", N, one, Sparse(gpu, sparse, a), Dense(gpu, sparse, x), one, result, CODES["C"], 0)
+    close(result.read(), a @ x + x)
+
+
 @pytest.mark.parametrize(("name", "columns"), [("SpSV", ()), ("SpSM", (3,))])
 @pytest.mark.parametrize(("fill", "unit"), [(LOWER, 0), (UPPER, 0), (UPPER, 1)])
-def test_triangular_solves(gpu, sparse, letter, name, columns, fill, unit):
+@pytest.mark.parametrize("layout", ["Csr", "Coo"])
+def test_triangular_solves(gpu, sparse, letter, name, columns, fill, unit, layout):
     for operation in operations(letter):
         a, b = thin(letter, 5, 5) / 2 + 4 * np.eye(5, dtype="f4"), random(letter, 5, *columns)
-        matrix, result, alpha = Sparse(gpu, sparse, a), Dense(gpu, sparse, b * 0), random(letter, 1)
+        matrix, result, alpha = Sparse(gpu, sparse, a, layout), Dense(gpu, sparse, b * 0), random(letter, 1)
         for attribute, value in enumerate([fill, unit]):
             sparse("SpMatSetAttribute", matrix, attribute, byref(c_int(value)), 4)
         operands = (operation, N)[: b.ndim], alpha, matrix, Dense(gpu, sparse, b), result
@@ -161,6 +237,22 @@ def test_triangular_solves(gpu, sparse, letter, name, columns, fill, unit):
         if unit:
             np.fill_diagonal(system, 1)
         close(result.read(), np.linalg.solve(operate(operation, system), alpha * b))
+
+
+def test_new_values_for_an_analysed_system(gpu, sparse):
+    (a, other), b, diagonal = np.tril(random("Z", 2, 3, 3) + 4), random("Z", 3), random("Z", 3) + 4
+    matrix, result, progress = Sparse(gpu, sparse, a), Dense(gpu, sparse, b), sparse.create("SpSV_createDescr")
+    arguments = C, np.complex128(1), matrix, Dense(gpu, sparse, b), result, CODES["Z"], 0, progress
+    sparse.SpSV_analysis(arguments, buffer(gpu, sparse.SpSV_bufferSize, arguments))
+    updates = [
+        (Sparse(gpu, sparse, other).arrays[2], 0, other),
+        (Buffer(gpu, diagonal), 1, np.tril(other, -1) + np.diag(diagonal)),
+        (matrix.arrays[2], 0, a),
+    ]
+    for values, part, system in updates:
+        sparse.SpSV_updateMatrix(progress, values, part)
+        sparse.SpSV_solve(arguments)
+        close(result.read(), np.linalg.solve(operate(C, system), b))
 
 
 @pytest.mark.parametrize("layout", ["Csr", "Csc", "Coo"])

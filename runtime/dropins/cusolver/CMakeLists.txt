@@ -1,2 +1,2 @@
-ptx2amd_add_drop_in(cusolver.manifest SOURCES Eigenvalues.cpp Factorisations.cpp Handle.cpp SingularValues.cpp
-                    LINK ptx2amd-lapack)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+ptx2amd_add_drop_in(cusolver.manifest SOURCES ${sources} LINK ptx2amd-lapack ptx2amd-sparse-algebra)

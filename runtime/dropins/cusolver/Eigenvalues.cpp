@@ -8,7 +8,7 @@ namespace {
 using enum Access;
 
 void checkProblem(const Array &a, const Array &w, Index n) {
-  checkMatrix(a, n, n, "lda");
+  checkSquare(a, n);
   checkType(w, realTypeOf(a.type));
 }
 
@@ -27,6 +27,33 @@ int solveSymmetric(Option vectors, Option fill, const Staged &a, const Staged &v
       if (spreadsNan({a.at(row, column), a.type, 1, 1}, {a, values}))
         return 1;
   return conquer(named(a.type, "?syevd", "?heevd"), a.type, {vectors, fill, a.rows, a, values.data});
+}
+
+void checkSelection(const Selection &wanted, Index n) {
+  if (wanted.range != Range::All && wanted.range != Range::Interval && wanted.range != Range::Positions)
+    invalid("range cannot be " + std::to_string(int(wanted.range)));
+  if (wanted.range == Range::Interval && !(wanted.lowest < wanted.highest))
+    invalid("vu must be above vl");
+  if (wanted.range != Range::Positions)
+    return;
+  if (wanted.first < 1 || wanted.first > std::max<Index>(n, 1))
+    invalid("il must be from 1 to n");
+  if (wanted.last < std::min(n, wanted.first) || wanted.last > n)
+    invalid("iu must be from il to n");
+}
+
+/// Moves the values and vectors that are wanted to the front, and counts them.
+int keep(const Selection &wanted, const Staged &vectors, const Staged &values) {
+  int found = 0;
+  for (int i = 0; i < values.rows; ++i) {
+    double value = values.get(i).real();
+    if ((wanted.range == Range::Interval && (value <= wanted.lowest || value > wanted.highest)) ||
+        (wanted.range == Range::Positions && (i + 1 < wanted.first || i + 1 > wanted.last)))
+      continue;
+    std::memmove(vectors.at(0, found), vectors.at(0, i), vectors.rows * bytesOf(vectors.type));
+    values.set(found++, 0, value);
+  }
+  return found;
 }
 
 } // namespace
@@ -67,61 +94,62 @@ Selection selection(Range range, NumberType type, const void *lowest, const void
 int syevdx(Handle &h, Array a, Array w, Selection wanted, Vectors jobz, Triangle uplo, Index n, int *info) {
   Option vectors = optionOf(jobz), fill = uplo;
   checkProblem(a, w, n);
-  bool isValid = wanted.range == Range::Interval ? wanted.lowest < wanted.highest
-                 : wanted.range == Range::Positions
-                     ? wanted.first >= 1 && wanted.last >= std::min(n, wanted.first) && wanted.last <= n
-                     : wanted.range == Range::All;
-  if (!isValid)
-    invalid("the range of eigenvalues is not valid");
+  checkSelection(wanted, n);
   HostJob job = onHost(h, Completion::BeforeReturn);
   Staged matrix = stageMatrix(job, a, n, n, Update), values = stageMatrix(job, w, n, 1, Write);
   int found = 0;
   runEach(job, info, 1, [&](Index) {
     int result = solveSymmetric(vectors, fill, matrix, values);
-    for (int i = 0; i < n; ++i) {
-      double value = values.get(i).real();
-      if ((wanted.range == Range::Interval && (value <= wanted.lowest || value > wanted.highest)) ||
-          (wanted.range == Range::Positions && (i + 1 < wanted.first || i + 1 > wanted.last)))
-        continue;
-      std::memmove(matrix.at(0, found), matrix.at(0, i), n * bytesOf(a.type));
-      values.set(found++, 0, value);
-    }
+    found = keep(wanted, matrix, values);
     return result;
   });
   return found;
 }
 
-void sygvd(Handle &h, Array a, Array b, Array w, int problem, Vectors jobz, Triangle uplo, Index n, int *info) {
+void sygvd(Handle &h, Array a, Array b, Array w, int itype, Vectors jobz, Triangle uplo, Index n, int *info) {
+  sygvdx(h, a, b, w, {Range::All}, itype, jobz, uplo, n, info);
+}
+
+int sygvdx(Handle &h, Array a, Array b, Array w, Selection wanted, int itype, Vectors jobz, Triangle uplo, Index n,
+           int *info) {
   const char *name = named(a.type, "?sygvd", "?hegvd");
-  Option kind(problem - 1, "itype - 1", "123", {211, 212, 213}), vectors = optionOf(jobz), fill = uplo;
+  Option kind(itype - 1, "itype - 1", "123", {211, 212, 213}), vectors = optionOf(jobz), fill = uplo;
   checkProblem(a, w, n);
   checkMatrix(b, n, n, "ldb");
-  if (forward(h, name, a.type,
+  checkSelection(wanted, n);
+  bool selects = wanted.range != Range::All;
+  int found = int(n);
+  if (!selects &&
+      forward(h, name, a.type,
               {kind.rocm, vectors.rocm, fill.rocm, n, a.data, a.step, b.data, b.step, w.data, nullptr, 0, info}))
-    return;
-  HostJob job = onHost(h);
+    return found;
+  HostJob job = onHost(h, selects ? Completion::BeforeReturn : Completion::InOrder);
   Staged first = stageMatrix(job, a, n, n, Update), second = stageMatrix(job, b, n, n, Update);
   Staged values = stageMatrix(job, w, n, 1, Write);
-  runEach(job, info, 1, [=](Index) {
-    return conquer(name, a.type, {problem, vectors, fill, first.rows, first, second, values.data});
+  runEach(job, info, 1, [=, &found](Index) {
+    int result = conquer(name, a.type, {itype, vectors, fill, first.rows, first, second, values.data});
+    if (selects)
+      found = keep(wanted, first, values);
+    return result;
   });
+  return found;
 }
 
 void geev(Handle &h, Array a, Array w, Array left, Array right, Vectors jobvl, Vectors jobvr, Index n, int *info) {
-  Option wantsLeft = optionOf(jobvl), wantsRight = optionOf(jobvr);
-  checkMatrix(a, n, n, "lda");
+  Option wantsLeft = optionOf(jobvl, "jobvl"), wantsRight = optionOf(jobvr, "jobvr");
+  checkSquare(a, n);
   if (realTypeOf(w.type) != a.type)
     checkType(w, a.type);
   HostJob job = onHost(h);
-  auto stageVectors = [&](const Array &vectors, Vectors wanted) {
+  auto stageVectors = [&](const Array &vectors, Vectors wanted, const char *leadingName) {
     Index size = wanted == Vectors::Yes ? n : 0;
     if (size) {
-      checkMatrix(vectors, n, n, "ldvl or ldvr");
+      checkMatrix(vectors, n, n, leadingName);
       checkType(vectors, a.type);
     }
     return stageMatrix(job, {vectors.data, a.type, vectors.step}, size, size, Write);
   };
-  Staged lefts = stageVectors(left, jobvl), rights = stageVectors(right, jobvr);
+  Staged lefts = stageVectors(left, jobvl, "ldvl"), rights = stageVectors(right, jobvr, "ldvr");
   // In an array of real numbers, the imaginary parts follow the real ones.
   Staged values = stageMatrix(job, {w.data, w.type, n}, n, isComplex(w.type) ? 1 : 2, Write);
   Staged matrix = stageMatrix(job, a, n, n, Update);

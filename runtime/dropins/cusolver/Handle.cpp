@@ -15,7 +15,7 @@ const RocmNames &hipSolver = *new RocmNames{.library = "hipSOLVER",
                                             .refusals = {notSupported, archMismatch},
                                             .usesRocBlas = true};
 
-void checkShape(Handle *handle, Index rows, Index columns, std::optional<Index> leading) {
+void checkQuery(Handle *handle, Index rows, Index columns, std::optional<Index> leading) {
   at(handle);
   checkSize(rows, "the number of rows");
   checkSize(columns, "the number of columns");
@@ -24,7 +24,7 @@ void checkShape(Handle *handle, Index rows, Index columns, std::optional<Index> 
 
 } // namespace
 
-Option optionOf(Vectors vectors) { return {int(vectors), "the choice of vectors", "NV", {201, 202}}; }
+Option optionOf(Vectors vectors, const char *name) { return {int(vectors), name, "NV", {201, 202}}; }
 
 void create(Handle **handle) {
   Handle *&result = required(handle, "handle");
@@ -32,15 +32,41 @@ void create(Handle **handle) {
   result = SolverHandles::add(std::make_shared<Handle>());
 }
 
+void tellBadArgument(std::string_view parameters, Handle *handle, int *info, const std::function<void()> &call) try {
+  call();
+} catch (const Failure &failure) {
+  size_t place = (std::string(parameters) + ',').find(' ' + failure.cause.substr(0, failure.cause.find(' ')) + ',');
+  if (info && failure.code == library.roles.invalidValue && place != parameters.npos)
+    driver::cuMemsetD32Async(CUdeviceptr(info), -std::ranges::count(parameters.substr(0, place), ','), 1,
+                             at(handle).stream);
+  throw;
+}
+
+void checkSizes(std::initializer_list<std::pair<const char *, Index>> sizes) {
+  for (auto [name, size] : sizes)
+    checkSize(size, name);
+}
+
+void checkShape(const Array &a, Index m, Index n) {
+  checkSizes({{"m", m}, {"n", n}});
+  checkMatrix(a, m, n, "lda");
+}
+
+void checkSquare(const Array &a, Index n) { checkMatrix(a, checkSize(n, "n"), n, "lda"); }
+
 void measure(Handle *handle, int *elements, Index rows, Index columns, std::optional<Index> leading) {
-  checkShape(handle, rows, columns, leading);
+  checkQuery(handle, rows, columns, leading);
   required(elements, "lwork") = 1;
 }
 
 void measure(Handle *handle, size_t *deviceBytes, size_t *hostBytes, Index rows, Index columns, Index leading) {
-  checkShape(handle, rows, columns, leading);
-  required(deviceBytes, "workspaceInBytesOnDevice") = sizeof(DoubleComplex);
+  measure(handle, deviceBytes, rows, columns, leading);
   required(hostBytes, "workspaceInBytesOnHost") = 0;
+}
+
+void measure(Handle *handle, size_t *bytes, Index rows, Index columns, Index leading) {
+  checkQuery(handle, rows, columns, leading);
+  required(bytes, "the workspace's size") = sizeof(DoubleComplex);
 }
 
 void checkType(const Array &other, NumberType type) {
@@ -68,6 +94,8 @@ bool forward(const Handle &h, std::string name, NumberType type, Words arguments
   });
 }
 
-HostJob onHost(const Handle &h, Completion completion) { return {h.stream, provider, hipSolver, completion}; }
+HostJob onHost(const Handle &h, Completion completion, const char *library) {
+  return {h.stream, library, hipSolver, completion};
+}
 
 } // namespace ptx2amd::solver

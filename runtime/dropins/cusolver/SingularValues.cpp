@@ -14,6 +14,19 @@ void checkVectors(const Array &vectors, NumberType type, Index rows, Index colum
   }
 }
 
+char checkedJob(char job, const char *name, std::string_view letters) {
+  job = char(std::toupper(job));
+  if (letters.find(job) == letters.npos)
+    invalid(name + (" must be one of the letters " + std::string(letters)));
+  return job;
+}
+
+void checkRank(Index rank, const char *name, Index m, Index n) {
+  checkSizes({{name, rank}, {"m", m}, {"n", n}});
+  if (rank > std::min(m, n))
+    invalid(name + std::string(" cannot be more than m or n"));
+}
+
 int decompose(char jobu, char jobvt, const Staged &a, const Staged &s, const Staged &u, const Staged &vt) {
   if (spreadsNan(a, {s, u, vt}))
     return 1;
@@ -31,11 +44,11 @@ struct Problem {
   Index values, leftVectors, rightVectors;
 
   void check() const {
-    checkMatrix(a, m, n, "lda");
-    checkSize(count, "batchSize");
+    checkShape(a, m, n);
     checkType(s, realTypeOf(a.type));
     checkVectors(u, a.type, m, leftVectors, "ldu");
     checkVectors(v, a.type, n, rightVectors, "ldv");
+    checkSize(count, "batchSize");
   }
 
   /// `residuals`, on the host, receives the norm of what is left out of each.
@@ -74,17 +87,12 @@ struct Problem {
 } // namespace
 
 void gesvd(Handle &h, Array a, Array s, Array u, Array vt, char jobu, char jobvt, Index m, Index n, int *info) {
-  checkMatrix(a, m, n, "lda");
+  jobu = checkedJob(jobu, "jobu", "ASON");
+  jobvt = checkedJob(jobvt, "jobvt", jobu == 'O' ? "ASN" : "ASON");
+  checkShape(a, m, n);
   checkType(s, realTypeOf(a.type));
-  auto countFor = [&](char &job, Index all) {
-    job = char(std::toupper(job));
-    if (std::string_view("ASON").find(job) == std::string_view::npos)
-      invalid("jobu and jobvt must be A, S, O or N");
-    return job == 'A' ? all : job == 'S' ? std::min(m, n) : 0;
-  };
+  auto countFor = [&](char job, Index all) { return job == 'A' ? all : job == 'S' ? std::min(m, n) : 0; };
   Index leftVectors = countFor(jobu, m), rightVectors = countFor(jobvt, n);
-  if (jobu == 'O' && jobvt == 'O')
-    invalid("only one of U and VT can take the place of A");
   checkVectors(u, a.type, m, leftVectors, "ldu");
   checkVectors(vt, a.type, rightVectors, n, "ldvt");
   if (forward(h, "?gesvd", a.type,
@@ -117,9 +125,17 @@ void gesvda(Handle &h, Array a, Array s, Array u, Array v, Vectors jobz, Index r
             double *residuals, Index count) {
   Index vectors = optionOf(jobz).letter == 'V' ? rank : 0;
   Problem problem{a, s, u, v, m, n, count, rank, vectors, vectors};
-  requireAtLeast("the smaller of m and n", std::min(m, n), checkSize(rank, "rank"));
+  checkRank(rank, "rank", m, n);
   problem.check();
   problem.solveOnHost(h, info, residuals);
+}
+
+void gesvdr(Handle &h, Array a, Array s, Array u, Array v, char jobu, char jobv, Index m, Index n, Index k, int *info) {
+  auto countFor = [&](char job, const char *name) { return checkedJob(job, name, "SN") == 'S' ? k : 0; };
+  Problem problem{a, s, u, v, m, n, 1, k, countFor(jobu, "jobu"), countFor(jobv, "jobv")};
+  checkRank(k, "k", m, n);
+  problem.check();
+  problem.solveOnHost(h, info);
 }
 
 } // namespace ptx2amd::solver

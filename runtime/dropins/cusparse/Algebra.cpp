@@ -1,50 +1,13 @@
 #include "Algebra.h"
 
-#include <Eigen/SparseCore>
+#include "EigenTypes.h"
 
 namespace ptx2amd::sparse {
 namespace {
 
-template <class Scalar> struct Over {
-  using Sparse = Eigen::SparseMatrix<Scalar, Eigen::RowMajor, Eigen::Index>;
-  using Dense = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic>;
-
-  static Scalar narrow(DoubleComplex value) {
-    if constexpr (std::is_same_v<Scalar, double>)
-      return value.real();
-    else
-      return value;
-  }
-
-  static Sparse from(const HostSparse &matrix) {
-    std::vector<Eigen::Triplet<Scalar, Eigen::Index>> triplets;
-    triplets.reserve(matrix.entries.size());
-    for (auto [row, column, value] : matrix.entries)
-      triplets.emplace_back(row, column, narrow(value));
-    Sparse result(matrix.rows, matrix.columns);
-    result.setFromTriplets(triplets.begin(), triplets.end());
-    return result;
-  }
-
-  static Dense from(const HostDense &matrix) {
-    Dense result(matrix.rows, matrix.columns);
-    std::transform(matrix.values.begin(), matrix.values.end(), result.data(), narrow);
-    return result;
-  }
-
-  static HostSparse to(const Sparse &matrix) {
-    HostSparse result{matrix.rows(), matrix.cols()};
-    for (Index row = 0; row < matrix.rows(); ++row)
-      for (typename Sparse::InnerIterator entry(matrix, row); entry; ++entry)
-        result.entries.push_back({row, entry.col(), entry.value()});
-    return result;
-  }
-
-  static HostDense to(const Dense &matrix) {
-    HostDense result(matrix.rows(), matrix.cols());
-    std::copy_n(matrix.data(), matrix.size(), result.values.begin());
-    return result;
-  }
+template <class Scalar> struct Over : EigenTypes<Scalar> {
+  using typename EigenTypes<Scalar>::Sparse, typename EigenTypes<Scalar>::Dense;
+  using EigenTypes<Scalar>::from, EigenTypes<Scalar>::to;
 
   static HostDense multiply(const HostSparse &a, const HostDense &b) { return to(Dense(from(a) * from(b))); }
   static HostSparse multiply(const HostSparse &a, const HostSparse &b) { return to(Sparse(from(a) * from(b))); }
@@ -77,5 +40,9 @@ HostDense solve(Field field, const HostSparse &a, lapack::Triangle triangle, con
 }
 
 HostSparse sumDuplicates(const HostSparse &a) { return Complexes::to(Complexes::from(a)); }
+
+void sortByRows(std::vector<Entry> &entries) {
+  std::ranges::sort(entries, {}, [](const Entry &entry) { return std::pair(entry.row, entry.column); });
+}
 
 } // namespace ptx2amd::sparse

@@ -11,13 +11,15 @@ namespace ptx2amd::sparse {
 using kit::DoubleComplex;
 using kit::Index;
 
+inline constexpr const char *provider = "Eigen on the host";
+
 struct Entry {
   Index row, column;
   DoubleComplex value;
 };
 
 struct HostSparse {
-  Index rows, columns;
+  Index rows = 0, columns = 0;
   std::vector<Entry> entries;
 };
 
@@ -44,5 +46,6 @@ HostDense solve(Field field, const HostSparse &a, lapack::Triangle triangle, con
 
 HostSparse multiply(Field field, const HostSparse &a, const HostSparse &b);
 HostSparse sumDuplicates(const HostSparse &a);
+void sortByRows(std::vector<Entry> &entries);
 
 } // namespace ptx2amd::sparse

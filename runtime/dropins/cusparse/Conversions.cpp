@@ -1,6 +1,5 @@
 // Changes of format and of order.
 #include "Routines.h"
-#include "Staging.h"
 
 #include <array>
 #include <numeric>
@@ -21,12 +20,6 @@ std::vector<Entry> nonzerosOf(const StagedDense &matrix, const Sparse &shape) {
         entries.push_back({row, column, value});
     }
   return entries;
-}
-
-void checkAlike(const Sparse &a, const Dense &b) {
-  checkShape("the dense matrix", b.rows, b.columns, a.rows, a.columns);
-  if (a.type != b.type || a.batches != 1 || b.batches != 1 || a.format == Format::Bsr)
-    unsupported("a conversion of types, batches or blocks");
 }
 
 /// Sorts by both keys, and then by position.
@@ -57,7 +50,25 @@ void convertRows(const Handle &h, const Sparse &from, const Sparse &to) {
   job.run([=] { result.write(source.read().entries); });
 }
 
+/// `choose` gives, for each position, the entry that is to come there from the same row.
+void rearrange(const Handle &h, const Sparse &a, const std::function<std::vector<int>(std::vector<Entry> &)> &choose) {
+  HostJob job = onHost(h, Completion::BeforeReturn);
+  StagedSparse matrix(job, a, {Read, Update, Update});
+  job.run([&] {
+    std::vector<Entry> entries = matrix.read().entries, moved;
+    for (int source : choose(entries))
+      moved.push_back(entries[source]);
+    matrix.write(moved);
+  });
+}
+
 } // namespace
+
+void checkAlike(const Sparse &a, const Dense &b) {
+  checkShape("the dense matrix", b.rows, b.columns, a.rows, a.columns);
+  if (a.type != b.type || a.batches != 1 || b.batches != 1 || a.format == Format::Bsr)
+    unsupported("a conversion of types, batches or blocks");
+}
 
 void toDense(const Handle &h, const Sparse &a, const Dense &b) {
   checkAlike(a, b);
@@ -77,6 +88,8 @@ void toDense(const Handle &h, const Sparse &a, const Dense &b) {
 
 void countNonzeros(const Handle &h, const Dense &a, Sparse &b) {
   checkAlike(b, a);
+  if (forwardToSparse(h, a, b, Goal::Count))
+    return;
   HostJob job = onHost(h, Completion::BeforeReturn);
   StagedDense source(job, a, Read);
   std::vector<Entry> entries;
@@ -88,8 +101,31 @@ void countNonzeros(const Handle &h, const Dense &a, Sparse &b) {
   job.run([&] { offsets.write(entries); });
 }
 
-void toSparse(const Handle &h, const Dense &a, const Sparse &b) {
+void storeCounts(const Handle &h, const std::vector<Entry> &entries, Index Entry::*line, Index lines, int *perLine,
+                 int *total) {
+  HostJob job = onHost(h, Completion::BeforeReturn);
+  int *counts = job.stage(perLine, lines, Write);
+  job.run([&] {
+    for (const Entry &entry : entries)
+      ++counts[entry.*line];
+  });
+  setResult(h, total, int(entries.size()));
+}
+
+void countByLines(const Handle &h, const Dense &a, Direction direction, int *perLine, int *total) {
+  bool byRows = among(direction, 0, 1, "the direction") == Direction::Rows;
+  HostJob job = onHost(h, Completion::BeforeReturn);
+  StagedDense source(job, a, Read);
+  job.run([&] {
+    storeCounts(h, nonzerosOf(source, {Format::Csc, a.rows, a.columns}), byRows ? &Entry::row : &Entry::column,
+                byRows ? a.rows : a.columns, perLine, total);
+  });
+}
+
+void toSparse(const Handle &h, const Dense &a, Sparse b) {
   checkAlike(b, a);
+  if (b.count && forwardToSparse(h, a, b, Goal::Entries))
+    return;
   HostJob job = onHost(h);
   StagedDense source(job, a, Read);
   StagedSparse result(job, b, written);
@@ -101,12 +137,15 @@ void csrToCsc(const Handle &h, int m, int n, int count, const void *values, cons
   Sparse from = csr(m, n, count, offsets, indices, values, type, {.base = base});
   Sparse transposed = csr(n, m, count, toOffsets, toIndices, toValues, type, {.base = base});
   among(copiesValues, 0, 1, "the action");
+  if (count && forward(h, type, "csr2csc", Protocol::NoBuffer,
+                       {m, n, count, values, offsets, indices, toValues, toIndices, toOffsets, copiesValues, base}))
+    return;
   HostJob job = onHost(h);
   StagedSparse source(job, from, copiesValues ? Parts() : pattern);
   StagedSparse result(job, transposed, copiesValues ? written : Parts{Write, Write, {}});
   job.run([=] {
     std::vector<Entry> entries = source.read(Operation::Transpose).entries;
-    std::ranges::sort(entries, {}, [](const Entry &entry) { return std::pair(entry.row, entry.column); });
+    sortByRows(entries);
     result.write(entries);
   });
 }
@@ -132,8 +171,11 @@ void identity(const Handle &h, int count, int *permutation) {
   job.run([=] { std::iota(result, result + count, 0); });
 }
 
-void sortCoo(const Handle &h, int count, int *major, int *minor, int *permutation) {
+void sortCoo(const Handle &h, int m, int n, int count, int *major, int *minor, int *permutation) {
   requireAtLeast("nnz", count, 0);
+  if (forwardSort(h, "XcoosortByRow", "Xcoosort", {m, n, count, major, minor},
+                  {m, n, count, major, minor, permutation}))
+    return;
   HostJob job = onHost(h);
   int *first = job.stage(major, count, Update), *second = job.stage(minor, count, Update);
   int *order = permutation ? job.stage(permutation, count, Update) : nullptr;
@@ -141,6 +183,9 @@ void sortCoo(const Handle &h, int count, int *major, int *minor, int *permutatio
 }
 
 void sortLines(const Handle &h, const Sparse &a, int *permutation) {
+  if (forwardSort(h, "Xcsrsort", "Xcsrsort", {a.rows, a.columns, a.count, a.outer, a.inner},
+                  {a.rows, a.columns, a.count, Properties{.base = a.base}, a.outer, a.inner, permutation}))
+    return;
   HostJob job = onHost(h);
   StagedSparse offsets(job, a, {Read, {}, {}});
   int *indices = job.stage(static_cast<const int *>(a.inner), a.count, Update);
@@ -153,8 +198,27 @@ void sortLines(const Handle &h, const Sparse &a, int *permutation) {
   });
 }
 
+void sortValues(const Handle &h, const Sparse &a, Progress &progress) {
+  rearrange(h, a, [&](const std::vector<Entry> &entries) {
+    std::vector<int> &sources = progress.sources = std::vector<int>(entries.size());
+    std::iota(sources.begin(), sources.end(), 0);
+    std::ranges::sort(sources, {}, [&](int i) { return std::tuple(entries[i].row, entries[i].column, i); });
+    return sources;
+  });
+}
+
+void unsortValues(const Handle &h, const Sparse &a, const Progress &progress) {
+  checkRoom(a, std::ssize(progress.sources));
+  std::vector<int> places(a.count);
+  for (int i = 0; i < a.count; ++i)
+    places[progress.sources[i]] = i;
+  rearrange(h, a, [&](const std::vector<Entry> &) { return places; });
+}
+
 void gather(const Handle &h, const Dense &y, const Sparse &x) {
   checkAlike(x, y);
+  if (forward(h, "Gather", Protocol::NoBuffer, {Vector{y}, Vector{x}}))
+    return;
   HostJob job = onHost(h);
   StagedDense source(job, y, Read);
   StagedSparse result(job, x, {Read, {}, Write});
@@ -167,6 +231,8 @@ void gather(const Handle &h, const Dense &y, const Sparse &x) {
 
 void scatter(const Handle &h, const Sparse &x, const Dense &y) {
   checkAlike(x, y);
+  if (forward(h, "Scatter", Protocol::NoBuffer, {Vector{x}, Vector{y}}))
+    return;
   HostJob job = onHost(h);
   StagedSparse source(job, x, {Read, {}, Read});
   StagedDense result(job, y, Update);

@@ -59,9 +59,26 @@ Sparse csr(Index rows, Index columns, Index count, const int *offsets, const int
   return checked(matrix);
 }
 
-Sparse bsr(const Sparse &blocks, Index size, Direction direction) {
-  return inBlocks(blocks, size, size,
+Sparse bsr(const Sparse &blocks, Index rows, Index columns, Direction direction) {
+  return inBlocks(blocks, rows, columns,
                   among(direction, 0, 1, "the direction") == Direction::Rows ? Order::Rows : Order::Columns);
+}
+
+void checkShape(const char *name, Index rows, Index columns, Index wantedRows, Index wantedColumns) {
+  auto shape = [](Index m, Index n) { return std::to_string(m) + " by " + std::to_string(n); };
+  if (rows != wantedRows || columns != wantedColumns)
+    invalid(std::string(name) + " is " + shape(rows, columns) + ", but must be " + shape(wantedRows, wantedColumns));
+}
+
+Dense dense(const void *values, NumberType type, Index leading, Index rows, Index columns, Operation operation) {
+  if (operation != Operation::None)
+    std::swap(rows, columns);
+  return checked(Dense{rows, columns, leading, values, type});
+}
+
+void checkRoom(const Sparse &result, Index entries) {
+  if (entries != result.count)
+    invalid("the result has " + std::to_string(entries) + " entries, and room for " + std::to_string(result.count));
 }
 
 void setPointers(Sparse &matrix, const void *outer, const void *inner, const void *values) {

@@ -11,7 +11,7 @@
 namespace ptx2amd::sparse {
 
 using namespace kit;
-using namespace lapack;
+using lapack::Diagonal, lapack::Operation, lapack::Triangle;
 
 enum class Format : int { Csr = 1, Csc, Coo, Bsr = 6 };
 enum class IndexType : int { U16 = 1, I32, I64 };
@@ -57,6 +57,11 @@ struct Dense {
   Order order = Order::Columns;
   int batches = 1;
   Index batchStride = 0;
+
+  /// The length of the columns or rows that lie without gaps, and their number.
+  std::pair<Index, Index> runs() const {
+    return order == Order::Columns ? std::pair(rows, columns) : std::pair(columns, rows);
+  }
 };
 
 /// cusparseMatDescr_t.
@@ -67,10 +72,27 @@ struct Properties {
   int base = 0;
 };
 
-/// What a product of sparse matrices, or a triangular solve, keeps between its calls.
+/// alpha and beta.
+struct Factors {
+  const void *alpha, *beta;
+  NumberType type;
+};
+
+/// A pivot no larger than the tolerance becomes the value.
+struct Boost {
+  double tolerance;
+  DoubleComplex value;
+};
+
+/// What a product of sparse matrices, a triangular solve or a factorisation keeps between its calls.
 struct Progress {
+  std::optional<std::tuple<Handle, Sparse, Sparse, Operation, Operation>> operands;
   std::optional<HostSparse> product;
-  Index multiplications = 0;
+  bool isCounted = false; ///< By hipSPARSE, which is yet to compute the product.
+  std::optional<std::pair<Sparse, Operation>> analysed;
+  std::shared_ptr<const HostSparse> updated; ///< op(A), once it has values other than its own.
+  std::vector<int> sources;                  ///< Where each entry of a sorted matrix was.
+  std::optional<Boost> boost;
   std::atomic<int> zeroPivot = -1;
 };
 
@@ -89,7 +111,14 @@ Sparse inBlocks(Sparse matrix, Index rows, Index columns, Order order);
 /// The matrices that the older calls spell out.
 Sparse csr(Index rows, Index columns, Index count, const int *offsets, const int *indices, const void *values,
            NumberType type, const Properties &properties);
-Sparse bsr(const Sparse &blocks, Index size, Direction direction);
+Sparse bsr(const Sparse &blocks, Index rows, Index columns, Direction direction);
+inline Sparse bsr(const Sparse &blocks, Index size, Direction direction) { return bsr(blocks, size, size, direction); }
+/// A dense matrix of the older calls, of which op(X) has this shape.
+Dense dense(const void *values, NumberType type, Index leading, Index rows, Index columns,
+            Operation operation = Operation::None);
+
+void checkShape(const char *name, Index rows, Index columns, Index wantedRows, Index wantedColumns);
+void checkRoom(const Sparse &result, Index entries);
 
 void setPointers(Sparse &matrix, const void *outer, const void *inner, const void *values);
 void setBatch(Sparse &matrix, int count, Index outerStride, Index innerStride);

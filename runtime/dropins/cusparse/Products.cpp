@@ -1,6 +1,5 @@
-// Products, sums and triangular solves.
-#include "Routines.h"
-#include "Staging.h"
+// Products with a dense operand, and triangular solves.
+#include "Operands.h"
 #include "kit/Work.h"
 
 namespace ptx2amd::sparse {
@@ -9,51 +8,10 @@ namespace {
 using enum Access;
 constexpr int defaultAlgorithm = 0;
 
-struct Shape {
-  template <class Matrix>
-  Shape(const Matrix &matrix, Operation operation = Operation::None)
-      : rows(matrix.rows), columns(matrix.columns), batches(matrix.batches), type(matrix.type) {
-    if (among(operation, 0, 2, "the operation") != Operation::None)
-      std::swap(rows, columns);
-  }
-
-  Index rows, columns, batches;
-  NumberType type;
-};
-
-void checkProduct(Shape a, Shape b, Shape c, NumberType compute) {
-  checkShape("op(B)", b.rows, b.columns, a.columns, c.columns);
-  checkShape("the result", c.rows, c.columns, a.rows, b.columns);
-  for (Index batches : {a.batches, b.batches})
-    if (batches != 1 && batches != c.batches)
-      invalid("the batches differ in size");
-  bytesOf(compute);
-  if (isComplex(c.type) != isComplex(compute) || (!isComplex(compute) && (isComplex(a.type) || isComplex(b.type))))
-    unsupported("this mixture of real and complex types");
+/// hipSPARSE's kernels for the rows of CSR heed a beta of zero. The others scale the result first, and then add to it.
+std::optional<Scaled> scaledBy(Factors factors, const Dense &result, const Sparse &a, Operation opA) {
+  return a.format == Format::Csr && opA == Operation::None ? std::nullopt : std::optional(Scaled{result, factors});
 }
-
-/// alpha x + beta y, where y is not used if beta is zero.
-class Blend {
-public:
-  Blend(HostJob &job, const Handle &h, Factors factors)
-      : field(fieldOf(factors.type)), alpha(job, h, factors.alpha, factors.type),
-        beta(job, h, factors.beta, factors.type) {}
-
-  DoubleComplex operator()(DoubleComplex x, DoubleComplex y) const {
-    return times(field, alpha.get(), x) + (beta.get() == 0.0 ? 0 : times(field, beta.get(), y));
-  }
-
-  HostSparse sum(HostSparse x, const HostSparse &y) const {
-    for (Entry &entry : x.entries)
-      entry.value = times(field, alpha.get(), entry.value);
-    for (auto [row, column, value] : y.entries)
-      x.entries.push_back({row, column, (*this)(0, value)});
-    return sumDuplicates(x);
-  }
-
-  Field field;
-  StagedScalar alpha, beta;
-};
 
 void multiplyOnHost(const Handle &h, const Sparse &a, const Dense &b, const Dense &c, Factors factors, Operation opA,
                     Operation opB) {
@@ -71,23 +29,30 @@ void multiplyOnHost(const Handle &h, const Sparse &a, const Dense &b, const Dens
   });
 }
 
-void checkSystem(const Sparse &a, Shape b, const Dense &c, Factors factors, Operation opA, Progress *progress) {
-  at(progress);
+/// Returns whether there is more to do.
+bool startSystem(Phase phase, const Sparse &a, Shape b, const Dense &c, Factors factors, Operation opA,
+                 Progress &progress) {
   checkShape("A", a.rows, a.columns, a.rows, a.rows);
   checkProduct({a, opA}, b, c, factors.type);
   if (c.batches != 1)
     unsupported("a batch of triangular systems");
+  if (phase == Phase::Prepare) {
+    progress.analysed = {a, opA};
+    progress.updated.reset();
+  }
+  return phase == Phase::Run;
 }
 
 void solveOnHost(const Handle &h, const Sparse &a, const Dense &b, const Dense &c, Factors factors, Operation opA,
-                 Operation opB) {
+                 Operation opB, const Progress &progress) {
   HostJob job = onHost(h);
   StagedScalar alpha(job, h, factors.alpha, factors.type);
   StagedSparse matrix(job, a);
   StagedDense sides(job, b, Read), result(job, c, Write);
-  job.run([=] {
+  job.run([=, updated = progress.updated] {
     bool isLower = (a.fill == Triangle::Lower) == (opA == Operation::None), isUnit = a.diagonal == Diagonal::Unit;
-    HostSparse system = matrix.read(opA);
+    HostSparse system = updated ? *updated : matrix.read(opA);
+    checkShape("the matrix that was analysed", system.rows, system.columns, a.rows, a.rows);
     std::erase_if(system.entries,
                   [&](const Entry &e) { return e.row == e.column ? isUnit : (e.row > e.column) != isLower; });
     for (Index i = 0; i < a.rows; ++i)
@@ -100,6 +65,19 @@ void solveOnHost(const Handle &h, const Sparse &a, const Dense &b, const Dense &
   });
 }
 
+} // namespace
+
+void checkProduct(Shape a, Shape b, Shape c, NumberType compute) {
+  checkShape("op(B)", b.rows, b.columns, a.columns, c.columns);
+  checkShape("the result", c.rows, c.columns, a.rows, b.columns);
+  for (Index batches : {a.batches, b.batches})
+    if (batches != 1 && batches != c.batches)
+      invalid("the batches differ in size");
+  bytesOf(compute);
+  if (isComplex(c.type) != isComplex(compute) || (!isComplex(compute) && (isComplex(a.type) || isComplex(b.type))))
+    unsupported("this mixture of real and complex types");
+}
+
 void setResult(const Handle &h, int *result, int value) {
   required(result, "the result");
   if (h.onDevice())
@@ -108,30 +86,14 @@ void setResult(const Handle &h, int *result, int value) {
     *result = value;
 }
 
-void writeSparse(const Handle &h, const Sparse &c, const HostSparse &matrix, Parts parts) {
-  HostJob job = onHost(h, Completion::BeforeReturn);
-  StagedSparse result(job, c, parts);
-  job.run([&] { result.write(matrix.entries); });
-}
-
-} // namespace
-
-void checkShape(const char *name, Index rows, Index columns, Index wantedRows, Index wantedColumns) {
-  auto shape = [](Index m, Index n) { return std::to_string(m) + " by " + std::to_string(n); };
-  if (rows != wantedRows || columns != wantedColumns)
-    invalid(std::string(name) + " is " + shape(rows, columns) + ", but must be " + shape(wantedRows, wantedColumns));
-}
-
-Dense dense(const void *values, NumberType type, Index leading, Index rows, Index columns, Operation operation) {
-  if (operation != Operation::None)
-    std::swap(rows, columns);
-  return checked(Dense{rows, columns, leading, values, type});
-}
-
 void spmv(Phase phase, const Handle &h, const Sparse &a, const Dense &x, const Dense &y, Factors f, Operation opA) {
   checkProduct({a, opA}, x, y, f.type);
-  if (phase == Phase::Run && !forward(h, "SpMV", Protocol::Preprocess,
-                                      {opA, f.alpha, a, Vector{x}, f.beta, Vector{y}, f.type, defaultAlgorithm}))
+  // The default for CSR starts with an analysis on the host, which no later call could use.
+  constexpr int csrWithoutAnalysis = 3;
+  int algorithm = a.format == Format::Csr ? csrWithoutAnalysis : defaultAlgorithm;
+  if (phase == Phase::Run &&
+      !forward(h, "SpMV", Protocol::Preprocess, {opA, f.alpha, a, Vector{x}, f.beta, Vector{y}, f.type, algorithm},
+               scaledBy(f, y, a, opA)))
     multiplyOnHost(h, a, x, y, f, opA, Operation::None);
 }
 
@@ -139,15 +101,19 @@ void spmm(Phase phase, const Handle &h, const Sparse &a, const Dense &b, const D
           Operation opB) {
   checkProduct({a, opA}, {b, opB}, c, f.type);
   if (phase == Phase::Run &&
-      !forward(h, "SpMM", Protocol::Preprocess, {opA, opB, f.alpha, a, b, f.beta, c, f.type, defaultAlgorithm}))
+      !forward(h, "SpMM", Protocol::Preprocess, {opA, opB, f.alpha, a, b, f.beta, c, f.type, defaultAlgorithm},
+               scaledBy(f, c, a, opA)))
     multiplyOnHost(h, a, b, c, f, opA, opB);
 }
 
 void sddmm(Phase phase, const Handle &h, const Dense &a, const Dense &b, const Sparse &c, Factors f, Operation opA,
            Operation opB) {
   checkProduct({a, opA}, {b, opB}, c, f.type);
-  if (phase == Phase::Prepare ||
-      forward(h, "SDDMM", Protocol::Preprocess, {opA, opB, f.alpha, a, b, f.beta, c, f.type, defaultAlgorithm}))
+  // hipSPARSE accepts a conjugate transpose, and does not conjugate.
+  bool conjugates = opA == Operation::ConjugateTranspose || opB == Operation::ConjugateTranspose;
+  if (phase == Phase::Prepare || (!conjugates && forward(h, "SDDMM", Protocol::Preprocess,
+                                                         {opA, opB, f.alpha, a, b, f.beta, c, f.type, defaultAlgorithm},
+                                                         Scaled{dense(c.values, c.type, c.count, c.count, 1), f})))
     return;
   HostJob job = onHost(h);
   Blend blend(job, h, f);
@@ -169,28 +135,53 @@ void sddmm(Phase phase, const Handle &h, const Dense &a, const Dense &b, const S
 
 void spsv(Phase phase, const Handle &h, const Sparse &a, const Dense &x, const Dense &y, Factors f, Operation opA,
           Progress *progress) {
-  checkSystem(a, x, y, f, opA, progress);
-  if (phase == Phase::Run &&
+  if (!startSystem(phase, a, x, y, f, opA, at(progress)))
+    return;
+  if (progress->updated ||
       !forward(h, "SpSV", Protocol::Analysis, {opA, f.alpha, a, Vector{x}, Vector{y}, f.type, defaultAlgorithm}))
-    solveOnHost(h, a, x, y, f, opA, Operation::None);
+    solveOnHost(h, a, x, y, f, opA, Operation::None, *progress);
 }
 
 void spsm(Phase phase, const Handle &h, const Sparse &a, const Dense &b, const Dense &c, Factors f, Operation opA,
           Operation opB, Progress *progress) {
-  checkSystem(a, {b, opB}, c, f, opA, progress);
-  if (phase == Phase::Run &&
+  if (!startSystem(phase, a, {b, opB}, c, f, opA, at(progress)))
+    return;
+  // Before ROCm 6.2 it accepts rows and transposes, and gets them wrong.
+  if (progress->updated || hipSparseVersion() < rocm62 ||
       !forward(h, "SpSM", Protocol::Analysis, {opA, opB, f.alpha, a, b, c, f.type, defaultAlgorithm}))
-    solveOnHost(h, a, b, c, f, opA, opB);
+    solveOnHost(h, a, b, c, f, opA, opB, *progress);
 }
 
-void findZeroPivot(const Handle &h, const Sparse &a, Progress *progress) {
+void updateSystem(const Handle &h, Progress &progress, const void *values, Renewal part) {
+  if (!progress.analysed)
+    invalid("no matrix has been analysed");
+  auto [a, opA] = *progress.analysed;
+  bool isWhole = among(part, 0, 1, "updatePart") == Renewal::Values;
+  if (isWhole && values == a.values)
+    return progress.updated.reset();
+  a.values = isWhole ? values : a.values;
+  HostSparse system =
+      !isWhole && progress.updated ? *progress.updated : readNow(onHost(h, Completion::BeforeReturn), a, {}, opA);
+  HostJob job = onHost(h, Completion::BeforeReturn);
+  Index length = isWhole ? 0 : a.rows;
+  StagedDense given(job, dense(values, a.type, length, length, 1), Read);
+  job.run([&, operation = opA] {
+    std::vector<DoubleComplex> diagonal = given.read(operation).values;
+    for (Entry &entry : system.entries)
+      if (!isWhole && entry.row == entry.column)
+        entry.value = diagonal[entry.row];
+  });
+  progress.updated = std::make_shared<HostSparse>(std::move(system));
+}
+
+void findZeroPivot(const Handle &h, const Sparse &a, Progress *progress, Parts parts) {
   std::shared_ptr<Progress> record = Table<Progress>::get(progress);
   HostJob job = onHost(h);
-  StagedSparse matrix(job, a);
+  StagedSparse matrix(job, a, parts);
   job.run([=] {
-    std::vector<bool> isSet(a.rows, a.diagonal == Diagonal::Unit);
+    std::vector<bool> isSet(a.rows, parts.values && a.diagonal == Diagonal::Unit);
     for (auto [row, column, value] : matrix.read().entries)
-      if (row == column && value != 0.0)
+      if (row == column && (!parts.values || value != 0.0))
         isSet[row] = true;
     Index first = std::ranges::find(isSet, false) - isSet.begin();
     record->zeroPivot = first == a.rows ? -1 : int(first / a.blockRows) + a.base;
@@ -213,68 +204,36 @@ void getZeroPivot(const Handle &h, Progress *progress, int *position) {
   require(found < 0, zeroPivot);
 }
 
-void spgemm(Phase phase, Handle *handle, const Sparse &a, const Sparse &b, Sparse &c, Factors f, Operation opA,
-            Operation opB, Progress *progress, size_t *bytes, const void *buffer) {
-  Progress &record = at(progress);
-  checkProduct({a, opA}, {b, opB}, c, f.type);
-  if (c.format != Format::Csr || c.batches != 1)
-    unsupported("a result other than one CSR matrix");
-  if (!buffer)
-    return measure(handle, bytes);
-  const Handle &h = at(handle);
-  HostJob job = onHost(h, Completion::BeforeReturn);
-  Blend blend(job, h, f);
-  StagedSparse first(job, a), second(job, b);
-  HostSparse left, right, old{c.rows, c.columns};
-  job.run([&] {
-    left = first.read(opA);
-    right = second.read(opB);
-  });
-  std::vector<Index> lengths(right.rows);
-  for (const Entry &entry : right.entries)
-    ++lengths[entry.row];
-  record.multiplications = 0;
-  for (const Entry &entry : left.entries)
-    record.multiplications += lengths[entry.column];
-  if (phase == Phase::Prepare)
+void axpby(const Handle &h, const Sparse &x, const Dense &y, Factors f) {
+  checkAlike(x, y);
+  if (forward(h, "Axpby", Protocol::NoBuffer, {f.alpha, Vector{x}, f.beta, Vector{y}}, Scaled{y, f}))
     return;
-  if (blend.beta.get() != 0.0 && c.values) {
-    StagedSparse third(job, c);
-    job.run([&] { old = third.read(); });
-  }
-  record.product = blend.sum(multiply(blend.field, left, right), old);
-  c.count = std::ssize(record.product->entries);
-}
-
-void copyProduct(const Handle &h, const Sparse &c, const Progress &progress) {
-  if (!progress.product)
-    invalid("cusparseSpGEMM_compute has not been called with a buffer");
-  checkShape("C", c.rows, c.columns, progress.product->rows, progress.product->columns);
-  writeSparse(h, c, *progress.product, written);
-}
-
-void countSum(const Handle &h, const Sparse &a, const Sparse &b, Sparse c, int *count) {
-  HostJob job = onHost(h, Completion::BeforeReturn);
-  StagedSparse first(job, a, pattern), second(job, b, pattern);
-  HostSparse sum;
-  job.run([&] {
-    sum = first.read();
-    std::ranges::copy(second.read().entries, std::back_inserter(sum.entries));
-    sum = sumDuplicates(sum);
-  });
-  c.count = std::ssize(sum.entries);
-  writeSparse(h, c, sum, {Write, {}, {}});
-  setResult(h, count, int(c.count));
-}
-
-void add(const Handle &h, const Sparse &a, const Sparse &b, Sparse c, Factors f) {
-  HostJob job = onHost(h, Completion::BeforeReturn);
+  HostJob job = onHost(h);
+  f.type = isStandard(f.type) ? f.type : isComplex(f.type) ? NumberType::C32 : NumberType::F32;
   Blend blend(job, h, f);
-  StagedSparse first(job, a), second(job, b);
-  HostSparse sum;
-  job.run([&] { sum = blend.sum(first.read(), second.read()); });
-  c.count = std::ssize(sum.entries);
-  writeSparse(h, c, sum, written);
+  StagedSparse terms(job, x, {.inner = {}});
+  StagedDense result(job, y, Update);
+  job.run([=] {
+    HostDense spread(y.rows, 1);
+    for (const Entry &entry : terms.read().entries)
+      spread(entry.row, 0) += entry.value;
+    for (Index row = 0; row < y.rows; ++row)
+      result.set(row, 0, blend(spread(row, 0), result.get(row, 0)));
+  });
+}
+
+void dot(const Handle &h, Operation opX, const Sparse &x, const Dense &y, void *result, NumberType compute) {
+  checkAlike(x, y);
+  among(opX, 0, 2, "the operation");
+  required(static_cast<char *>(result), "result");
+  HostJob job = onHost(h, h.onDevice() ? Completion::InOrder : Completion::BeforeReturn);
+  StagedSparse left(job, x, {.inner = {}});
+  StagedDense right(job, y, Read);
+  void *sum = h.onDevice() ? job.stage({result, bytesOf(compute)}, Write) : result;
+  job.run([=] {
+    Operation operation = opX == Operation::ConjugateTranspose ? opX : Operation::Transpose;
+    storeNumber(compute, sum, 0, multiply(fieldOf(compute), left.read(operation), right.read())(0, 0));
+  });
 }
 
 } // namespace ptx2amd::sparse

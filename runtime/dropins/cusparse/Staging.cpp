@@ -21,13 +21,8 @@ void store(NumberType type, const void *array, Index position, DoubleComplex val
 
 } // namespace
 
-HostJob onHost(const Handle &h, Completion completion) {
-  return {h.stream, "Eigen on the host", hipSparse, completion};
-}
-
 StagedDense::StagedDense(HostJob &job, const Dense &matrix, Access access) : host(matrix) {
-  auto [run, runs] =
-      matrix.order == Order::Columns ? std::pair(matrix.rows, matrix.columns) : std::pair(matrix.columns, matrix.rows);
+  auto [run, runs] = matrix.runs();
   host.values = job.stage(
       {matrix.values, bytesOf(matrix.type), {{run}, {runs, matrix.leading}, {matrix.batches, matrix.batchStride}}},
       access);
@@ -117,9 +112,7 @@ void StagedSparse::setValue(Index position, DoubleComplex value, Index member) c
 }
 
 void StagedSparse::write(const std::vector<Entry> &entries) const {
-  if (std::ssize(entries) != host.count)
-    invalid("the result has " + std::to_string(entries.size()) + " entries, and room for " +
-            std::to_string(host.count));
+  checkRoom(host, std::ssize(entries));
   auto setOuter = [&](Index i, Index value) {
     store(numbersOf(host.outerType), host.outer, i, double(value + host.base));
   };
@@ -137,6 +130,13 @@ void StagedSparse::write(const std::vector<Entry> &entries) const {
   }
   while (host.format != Format::Coo && nextLine <= linesOf(host))
     setOuter(nextLine++, host.count);
+}
+
+HostSparse readNow(HostJob job, const Sparse &matrix, Parts parts, Operation operation) {
+  StagedSparse staged(job, matrix, parts);
+  HostSparse result;
+  job.run([&] { result = staged.read(operation); });
+  return result;
 }
 
 } // namespace ptx2amd::sparse

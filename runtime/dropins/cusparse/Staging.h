@@ -5,9 +5,6 @@
 
 namespace ptx2amd::sparse {
 
-extern const RocmNames &hipSparse;
-HostJob onHost(const Handle &h, Completion completion = Completion::InOrder);
-
 inline Field fieldOf(NumberType type) { return isComplex(type) ? Field::Complexes : Field::Reals; }
 
 class StagedScalar {
@@ -54,5 +51,8 @@ public:
 private:
   Sparse host;
 };
+
+/// The job must complete before it returns.
+HostSparse readNow(HostJob job, const Sparse &matrix, Parts parts, Operation operation = Operation::None);
 
 } // namespace ptx2amd::sparse

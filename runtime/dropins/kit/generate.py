@@ -32,6 +32,9 @@ class Generator:
         if call.result:
             return f"PTX2AMD_EXPORT {call.result}{call.name}({call.parameters}) noexcept {{ return {statement}; }}"
         arguments = ", ".join(call.arguments)
+        wrapper, *needed = self.manifest.settings.get("around", " ").split(" ")
+        if wrapper and set(needed) <= set(call.arguments):
+            statement = f'{wrapper}("{arguments}", {", ".join(needed)}, [&] {{ {statement}; }})'
         scope = self.manifest.settings.get("scope")
         enter = f'{scope} scope("{call.name}"); ' if scope else ""
         return "\n".join(

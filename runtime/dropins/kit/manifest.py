@@ -149,7 +149,7 @@ class Manifest:
             self.headers += words
         elif keyword == "include":
             self.includes += [(header, self._releases) for header in words]
-        elif keyword in ("namespace", "scope", "status-table", "on-failure"):
+        elif keyword in ("namespace", "scope", "status-table", "on-failure", "around"):
             self.settings[keyword] = rest
         elif keyword == "statuses":
             self._add_statuses(*shlex.split(rest))

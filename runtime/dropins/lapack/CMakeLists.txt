@@ -14,8 +14,9 @@ target_link_options(ptx2amd-lapack-module PRIVATE LINKER:-Bsymbolic LINKER:-z,de
 set(routines axpy copy dotc dotu gbmv gemm gemv ger gerc geru hbmv hemm hemv her her2 her2k herk hpmv hpr hpr2 rot rotg
              rotm rotmg sbmv scal spmv spr spr2 swap symm symv syr syr2 syr2k syrk tbmv tbsv tpmv tpsv trmm trmv trsm
              trsv srot drot sscal dscal casum zasum cnrm2 znrm2
-             geev gels geqrf gesvd getrf getri getrs heevd hegvd orgqr ormqr potrf potri potrs syevd sygvd sytrf sytrs
-             tpttr trtri trttp ungqr unmqr)
+             gebrd geev gels geqrf gesvd getrf getri getrs gtsv heevd hegvd hetrd laswp lauum orgbr orgqr orgtr ormqr
+             ormtr potrf potri potrs syevd sygvd sytrd sytrf sytri sytrs tpttr trtri trttp ungbr ungqr ungtr unmqr
+             unmtr)
 foreach(type s d c z)
   list(TRANSFORM routines REPLACE "(.+)" "LINKER:--undefined=${type}\\1_" OUTPUT_VARIABLE wanted)
   target_link_options(ptx2amd-lapack-module PRIVATE ${wanted})

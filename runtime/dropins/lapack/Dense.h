@@ -14,10 +14,10 @@ using namespace kit;
 /// A checked enum, as Fortran spells it and as rocBLAS and hipSOLVER number it.
 struct Option {
   Option() = default;
-  Option(Operation operation) : Option(int(operation), "the operation", "NTC", {111, 112, 113}) {}
-  Option(Side side) : Option(int(side), "the side", "LR", {141, 142}) {}
-  Option(Triangle triangle) : Option(int(triangle), "the fill mode", "LU", {122, 121}) {}
-  Option(Diagonal diagonal) : Option(int(diagonal), "the diagonal", "NU", {131, 132}) {}
+  Option(Operation operation) : Option(int(operation), "trans", "NTC", {111, 112, 113}) {}
+  Option(Side side) : Option(int(side), "side", "LR", {141, 142}) {}
+  Option(Triangle triangle) : Option(int(triangle), "uplo", "LU", {122, 121}) {}
+  Option(Diagonal diagonal) : Option(int(diagonal), "diag", "NU", {131, 132}) {}
   Option(int value, const char *name, const char *letters, std::initializer_list<int> codes);
 
   char letter = 0;

@@ -14,7 +14,7 @@ struct Handle {
   Stream stream = nullptr;
   PointerMode pointerMode = PointerMode::Host;
   // These are hints, which are only stored.
-  int mathMode = 0, atomicsMode = 0, smCountTarget = 0, emulationStrategy = 0;
+  int mathMode = 0, atomicsMode = 0, smCountTarget = 0, emulationStrategy = 0, blockDim = 1024, pinningMode = 0;
 
   bool onDevice() const { return pointerMode == PointerMode::Device; }
   Factor factor(const void *pointer, DataType type, const char *name) const {

@@ -65,6 +65,10 @@ void geam(Handle &h, Operand a, Operand b, Operand c, Operation transa, Operatio
           const void *alpha, const void *beta);
 void dgmm(Handle &h, Operand a, Operand x, Operand c, Side side, Index m, Index n);
 
+// Xt.cpp
+void gemmAnywhere(Handle &h, Array a, Array b, Array c, Operation transa, Operation transb, Index m, Index n, Index k,
+                  const void *alpha, const void *beta);
+
 // Triangular.cpp
 void trsm(Handle &h, Operand a, Operand b, Side side, Triangle uplo, Operation trans, Diagonal diag, Index m, Index n,
           const void *alpha, Index batches = 1);
