@@ -9,7 +9,7 @@ from pathlib import Path
 from support import paths
 from support.rocm import ON_ROCM
 
-from .environments import FOLDER, LLAMA, PYTHON, TORCH
+from .environments import FOLDER, LLAMA, OPENMM, PYTHON, TORCH
 
 # The first environment has the Python that runs the checks.
 CLIENTS = {
@@ -19,6 +19,7 @@ CLIENTS = {
     "numba": [PYTHON],
     "pycuda": [PYTHON],
     "jax": [PYTHON],
+    "openmm": [OPENMM],
 }
 # What also runs through AMD's real runtime, unless a device is chosen.
 ON_REAL_HIP = ["pytorch/ppo", "llama/flash_attention"]

@@ -16,6 +16,7 @@ class Environment:
     name: str
     conda: str
     pip: str = ""
+    cuda: str = "12.9"
 
     @property
     def prefix(self):
@@ -31,7 +32,7 @@ class Environment:
         verb = "install" if (self.prefix / "conda-meta").exists() else "create"
         command = ["micromamba", verb, "--yes", "--quiet", "--prefix", self.prefix, "--channel", "conda-forge"]
         # Without NVIDIA's driver, conda would choose the builds for the CPU.
-        subprocess.run([*command, *self.conda.split()], env=os.environ | {"CONDA_OVERRIDE_CUDA": "12.9"}, check=True)
+        subprocess.run([*command, *self.conda.split()], env=os.environ | {"CONDA_OVERRIDE_CUDA": self.cuda}, check=True)
         if self.pip:
             subprocess.run([self.prefix / "bin/pip", "install", "--quiet", *self.pip.split()], check=True)
         record.write_text(wanted)
@@ -49,3 +50,4 @@ PYTHON = Environment(
     "numba==0.68.1 numba-cuda==0.30.4 cuda-bindings==12.9.11 cuda-core==1.3.1 jax==0.12.1 jaxlib==0.12.1 "
     "jax-cuda12-plugin==0.12.1",
 )
+OPENMM = Environment("openmm", "python=3.13 openmm=8.6.1", cuda="13.0")

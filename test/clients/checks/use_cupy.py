@@ -1,7 +1,9 @@
 """What "Basics of CuPy" and "User-Defined Kernels" teach, against NumPy."""
 
 import cupy as cp
+import cupyx.scipy.sparse.linalg
 import numpy as np
+import scipy.sparse.linalg
 from checking import check, main
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -59,10 +61,44 @@ def linalg():
     def results(xp, x):
         positive, (q, r) = x @ x.conj().swapaxes(-1, -2), xp.linalg.qr(x)
         systems = xp.linalg.solve(x, positive), xp.linalg.inv(x), xp.linalg.det(x), xp.linalg.cholesky(positive)
-        return *systems, q @ r, xp.linalg.svd(x)[1], xp.linalg.eigh(positive)[0]
+        return *systems, q @ r, xp.linalg.svd(x)[1], xp.linalg.eigh(positive)[0], xp.linalg.pinv(x)
 
     for x in operands():
         against_numpy(results, x)
+    against_numpy(lambda xp, x: xp.linalg.lstsq(x[:, :3], x[:, 3], rcond=None)[:1], operands()[0])
+
+
+def against_scipy(function):
+    """The function is given the sparse module, a matrix that has zeros, and a dense one."""
+
+    def results(xp, x):
+        sparse, thin = (scipy if xp is np else cupyx.scipy).sparse, x * (abs(x) > 0.6) + 4 * xp.eye(4)
+        return [y.toarray() if sparse.issparse(y) else y for y in function(sparse, sparse.csr_matrix(thin), x)]
+
+    against_numpy(results, operands()[0])
+
+
+@check
+def sparse():
+    def arithmetic(sparse, a, x):
+        return a @ x, a @ x[0], x @ a, a @ a.T, a + a.T, a.multiply(a), a.tocsc(), a.tocoo().tocsr(), a[1:3], a.T @ x
+
+    def tidying(sparse, a, x):
+        a.data[1] = 0
+        a.eliminate_zeros()
+        return a, a.indices, a.indptr
+
+    against_scipy(arithmetic)
+    against_scipy(tidying)
+
+
+@check
+def sparse_solvers():
+    def solutions(sparse, a, x):
+        lower = sparse.linalg.spsolve_triangular(sparse.tril(a, format="csr"), x)
+        return lower, sparse.linalg.spsolve(a, x[0]), sparse.linalg.cg(a @ a.T, x[0])[0]
+
+    against_scipy(solutions)
 
 
 @check

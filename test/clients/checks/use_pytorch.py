@@ -204,8 +204,7 @@ def fft():
 
 @check
 def linalg():
-    """Otherwise some calls load MAGMA, whose PTX is for a later capability than PyTorch's own."""
-    torch.backends.cuda.preferred_linalg_library("cusolver")
+    """Some of these load MAGMA, whose PTX is for a later capability than PyTorch's own."""
     for function in torch_maths.systems, torch_maths.decompositions:
         on_both(function, torch.randn(4, 4), torch.randn(2, 4, 4, dtype=torch.complex64))
 
@@ -242,6 +241,11 @@ def sweep(kind, needed):
 @check
 def operators():
     return sweep("values", 540)
+
+
+@check
+def other_operators():
+    return sweep("others", 129)
 
 
 @check
