@@ -36,7 +36,7 @@ function(ptx2amd_link_llvm_statically program)
 
   add_library(ptx2amd-llvm-archives INTERFACE)
   target_link_libraries(ptx2amd-llvm-archives INTERFACE ${archives} z zstd Threads::Threads ${CMAKE_DL_LIBS})
-  # A fixed address spares the loader the relocation of LLVM's tables.
-  target_link_options(${program} PRIVATE -no-pie LINKER:--gc-sections)
+  # A fixed address spares the loader the relocation of LLVM's tables, and a static C++ library saves it as much.
+  target_link_options(${program} PRIVATE -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections)
   set_target_properties(${program} PROPERTIES PTX2AMD_LINKS_LLVM_STATICALLY ON)
 endfunction()

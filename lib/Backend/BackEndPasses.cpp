@@ -1,6 +1,7 @@
 #include "BackEndPasses.h"
 
 #include "CallResources.h"
+#include "Lean/Lean.h"
 #include "Long/LongFunctions.h"
 #include "Verification.h"
 #include "ptx2amd/Backend/Machine.h"
@@ -68,9 +69,11 @@ Pass *createVerifier() { return createMachineVerifierPass("At a checkpoint"); }
 } // namespace
 
 BackEndPasses::BackEndPasses(const Module &module, Machine &machine, TimeReport *times)
-    : machine(machine), times(times) {
+    : machine(machine), idle(idlePasses(module, machine.optLevel)), times(times) {
   PassManager::add(createEvictionAdvisor());
   install("long functions", hooksForLongFunctions(module));
+  install("live variables", inPlaceOf("livevars", createLiveness));
+  install("routines", after("finalize-isel", clobberConditionsInRoutine));
   install("calls", after("stack-frame-layout", createCallResources));
   for (const Workaround *row : allWorkarounds())
     if (machine.optLevel >= row->lowestLevel && worksAround(row->id))
@@ -114,7 +117,7 @@ void BackEndPasses::add(Pass *pass) {
   const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
   StringRef name = info ? info->getPassArgument() : "";
   addHooks(Hook::Before, name);
-  if (addHooks(Hook::InPlaceOf, name))
+  if (addHooks(Hook::InPlaceOf, name) || idle.contains(name) || idle.contains((name + "#" + Twine(++runs[name])).str()))
     delete pass;
   else
     addTimed(pass);

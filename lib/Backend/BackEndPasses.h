@@ -4,11 +4,13 @@
 #include "ptx2amd/Backend/Workaround.h"
 #include "ptx2amd/Support/TimeReport.h"
 
+#include <llvm/ADT/StringSet.h>
 #include <llvm/IR/LegacyPassManager.h>
 
 namespace ptx2amd::backend {
 
 /// Puts hooks among the passes that the back end adds: the workarounds', those for long functions, and the verifier's.
+/// Leaves out the passes that would be idle.
 class BackEndPasses : public llvm::legacy::PassManager {
 public:
   BackEndPasses(const llvm::Module &module, Machine &machine, TimeReport *times);
@@ -32,6 +34,8 @@ private:
 
   Machine &machine;
   std::vector<Entry> entries;
+  llvm::StringSet<> idle;
+  llvm::StringMap<unsigned> runs; ///< How often each pass has been added.
   TimeReport *times;
   std::optional<TimeReport::Scope> timer;
   bool inLoopPasses = false;

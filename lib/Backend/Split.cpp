@@ -13,8 +13,8 @@ using namespace llvm;
 namespace ptx2amd::backend {
 namespace {
 
-/// A part has a fixed cost of a few milliseconds, which this many instructions outweigh.
-constexpr uint64_t minimumPartSize = 250;
+/// A part has a fixed cost of a few milliseconds, which is a fortieth of what this many instructions take.
+constexpr uint64_t minimumPartSize = 3000;
 /// What each kernel costs the back end however short it is, in instructions.
 constexpr uint64_t kernelOverhead = 40;
 

@@ -88,8 +88,8 @@ ArrayRef<Step> steps() {
       {Always, "verify-unrolled", verifyOps<ops::Stage::Unrolled>},
       perFunction(O3, {"loop-unroll<O3>"}),
       perFunction(O1,
-                  {sroa, "early-cse", "adce",
-                   "simplifycfg<switch-range-to-icmp;no-keep-loops;hoist-common-insts;sink-common-insts>", combine}),
+                  {sroa, "adce", "simplifycfg<switch-range-to-icmp;no-keep-loops;hoist-common-insts;sink-common-insts>",
+                   combine}),
       perFunction(O3, {"pack-pairs", "vector-combine", combine}), // This round is skipped if those change nothing.
       perFunction(O1, {"infer-address-spaces", "infer-alignment", "separate-const-offset-from-gep", "early-cse<memssa>",
                        "loop-mssa(licm<allowspeculation>)", "div-rem-pairs", simplifyCfg}),
@@ -124,6 +124,7 @@ ArrayRef<Step> steps() {
       {Always, "add-overflow-variants", lower::addOverflowVariants},
       {Always, "allow-addresses-below-windows", lower::allowAddressesBelowWindows},
       {O2, "narrow-barriers", optimize::narrowBarriers},
+      {O1, "share-wide-divisions", backend::shareWideDivisions},
       {Always, "amdgpu-attributor"},
       {O1, "gather-arguments", optimize::gatherArguments},
       {O1, "form-addresses", optimize::formAddresses},

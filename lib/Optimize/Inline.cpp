@@ -3,6 +3,7 @@
 #include "ptx2amd/Optimize/Passes.h"
 
 #include <llvm/ADT/SCCIterator.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/CallGraph.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
@@ -23,6 +24,8 @@ constexpr uint64_t callerLimit = 400'000;
 constexpr uint64_t copyAllowance = 20'000, copyFactor = 8;
 /// Each level of inlining lengthens every source position below it, so a long chain would take quadratic memory.
 constexpr unsigned depthLimit = 200;
+/// The dispatcher takes in a silent function only up to this size.
+constexpr uint64_t dispatchedSize = 64;
 
 struct Summary {
   uint64_t size = 0;
@@ -77,6 +80,24 @@ bool wouldExplode(Module &module, const Functions &functions) {
   return false;
 }
 
+/// What is called below a recursive function with a warp operation or a barrier, as in OpenMP's runtime. All that is
+/// inlined there ends up in the dispatcher, where it costs several times as much to compile and to run.
+SmallSetVector<Function *, 8> calledUnderDispatcher(const Functions &functions) {
+  auto meets = [](Instruction &instruction) {
+    auto *call = dyn_cast<CallBase>(&instruction);
+    return call && call->isConvergent() && call->getCalledFunction() && call->getCalledFunction()->isDeclaration();
+  };
+  SmallSetVector<Function *, 8> found;
+  for (auto [function, recursive] : functions)
+    if (recursive && any_of(instructions(function), meets))
+      found.insert(function);
+  for (size_t next = 0; next < found.size(); ++next)
+    for (Instruction &instruction : instructions(found[next]))
+      if (auto *call = dyn_cast<CallBase>(&instruction); call && call->getCalledFunction())
+        found.insert(call->getCalledFunction());
+  return found;
+}
+
 /// Returns the caller's new size and depth.
 Summary inlineInto(Function &caller, const DenseMap<Function *, Summary> &summaries) {
   uint64_t size = 0;
@@ -115,10 +136,13 @@ void inlineCalls(Module &module, const PassContext &) {
   }
   DenseMap<Function *, Summary> summaries;
   bool isFrugal = wouldExplode(module, calleesFirst);
+  SmallSetVector<Function *, 8> dispatched = calledUnderDispatcher(calleesFirst);
   for (auto [function, recursive] : calleesFirst) {
     Summary summary = inlineInto(*function, summaries);
+    bool staysOut = dispatched.contains(function) && summary.size > dispatchedSize &&
+                    !function->hasFnAttribute(Attribute::AlwaysInline) && !communicates(*function);
     if (!isKernel(*function) &&
-        (summary.depth >= depthLimit || (isFrugal && !isAlwaysInlined(*function, summary.size))))
+        (staysOut || summary.depth >= depthLimit || (isFrugal && !isAlwaysInlined(*function, summary.size))))
       function->addFnAttr(Attribute::NoInline);
     summary.inlinable = !recursive && !isKernel(*function) && isWorthInlining(*function, summary.size);
     summaries[function] = summary;

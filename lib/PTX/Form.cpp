@@ -5,6 +5,8 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Support/ErrorHandling.h>
 
+#include <mutex>
+
 using namespace llvm;
 
 namespace ptx2amd::ptx {
@@ -24,13 +26,14 @@ constexpr Row rows[] = {
 #include "ptx2amd/PTX/Forms.def"
 };
 
+bool isInOpcodes(char c) { return isAlnum(c) || c == '_' || c == '|'; }
+
 class RowReader {
 public:
-  explicit RowReader(Form &form) : form(form), rest(form.pattern) {}
+  explicit RowReader(Form &form) : form(form), rest(form.pattern.drop_while(isInOpcodes)) {}
 
   void read() {
     readSets();
-    take([](char c) { return isAlnum(c) || c == '_' || c == '|'; }).split(form.opcodes, '|');
     readModifiers();
     form.anyOperands = form.support == Support::Refused || accept("...");
     if (!form.anyOperands)
@@ -162,13 +165,14 @@ private:
   StringMap<SmallVector<StringRef, 2>> sets;
 };
 
+/// A row is read in full when it is first wanted, since reading them all takes as long as compiling a small kernel.
 struct Table {
   Table() {
     forms.reserve(std::size(rows));
     for (const Row &row : rows) {
       Form &form = forms.emplace_back(Form{row.name, row.pattern, row.sets, row.support, row.reason});
       form.index = forms.size() - 1;
-      RowReader(form).read();
+      form.pattern.take_while(isInOpcodes).split(form.opcodes, '|');
     }
     for (bool refused : {false, true})
       for (const Form &form : forms)
@@ -177,12 +181,17 @@ struct Table {
             byOpcode[opcode].push_back(&form);
   }
 
+  void complete(const Form &form) {
+    std::call_once(completed[form.index], [&] { RowReader(forms[form.index]).read(); });
+  }
+
   std::vector<Form> forms;
+  std::once_flag completed[std::size(rows)];
   StringMap<std::vector<const Form *>> byOpcode;
 };
 
-const Table &table() {
-  static const Table table;
+Table &table() {
+  static Table &table = *new Table;
   return table;
 }
 
@@ -198,11 +207,19 @@ int Form::modifierIndex(StringRef set) const {
   return found == modifiers.end() ? -1 : static_cast<int>(found - modifiers.begin());
 }
 
-ArrayRef<Form> allForms() { return table().forms; }
+ArrayRef<Form> allForms() {
+  for (const Form &form : table().forms)
+    table().complete(form);
+  return table().forms;
+}
 
 ArrayRef<const Form *> formsOf(StringRef opcode) {
   auto found = table().byOpcode.find(opcode);
-  return found == table().byOpcode.end() ? ArrayRef<const Form *>() : ArrayRef(found->second);
+  if (found == table().byOpcode.end())
+    return {};
+  for (const Form *form : found->second)
+    table().complete(*form);
+  return found->second;
 }
 
 } // namespace ptx2amd::ptx

@@ -349,6 +349,22 @@ def narrow_division(name, kind, bits, extension):
     return Form(f".reg .b{size} x<3>; {cuts}{name}.{kind} %0, x1, x2", kind, [dividend, divisor], model, immediates=0)
 
 
+def bypassed_division(name, kind):
+    """As nvcc writes it. A kernel with several calls one function for the wide side."""
+    text = (
+        ".reg .b64 both; .reg .b32 x, y; .reg .pred wide; or.b64 both, %1, %2; and.b64 both, both, -4294967296;"
+        "setp.ne.u64 wide, both, 0; @wide bra WIDE; cvt.u32.u64 x, %1; cvt.u32.u64 y, %2;"
+        f"{name}.u32 x, x, y; cvt.u64.u32 %0, x; bra DONE; WIDE: {name}.{kind} %0, %1, %2; DONE: mov.b64 %0, %0"
+    )
+    either = replace(operand(kind), draw=lambda rng: rng.getrandbits(rng.choice((9, 32, 40, 64))))
+    return Form(text, kind, [either, either], quotient if name == "div" else remainder, immediates=0)
+
+
+@pytest.mark.parametrize("uniform", [False, True])
+def test_divisions_with_a_narrow_path(gpu, uniform):
+    check(gpu, [bypassed_division(*case) for case in product(("div", "rem"), ("u64", "s64"))], uniform=uniform)
+
+
 def test_division_of_narrow_operands(gpu):
     check(gpu, [narrow_division(*case) for case in product(("div", "rem"), WORDS, (22, 23, 24, 25), "us")])
 

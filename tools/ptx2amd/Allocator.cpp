@@ -10,6 +10,7 @@ namespace {
 void chooseHugePages(int, char **, char **) {
   mi_option_enable(mi_option_large_os_pages);
   mi_option_set(mi_option_eager_commit_delay, 0);
+  mi_option_disable(mi_option_allow_decommit); // The next function would fault the same pages in again.
 }
 
 // This runs before any library's constructor can allocate.

@@ -1,10 +1,11 @@
-// The passes that keep the back end's time in proportion to a function's length.
+// The passes that save the back end time.
 #pragma once
 
 #include "ptx2amd/Ops/Pass.h"
 
 namespace ptx2amd::backend {
 
+PassFunction shareWideDivisions;
 PassFunction unchainLoops;
 PassFunction cutLongBlocks;
 

@@ -27,7 +27,6 @@ cl::opt<unsigned> shrinkLimits("ptx2amd-shrink-limits", cl::init(1),
 /// In instructions.
 size_t longestRegion() { return limit(700); }
 size_t mostOrderedAccesses() { return limit(64); }
-size_t mostBlocks() { return limit(300); }
 size_t mostRegions() { return limit(1000); }
 size_t mostLoops() { return limit(12); }
 

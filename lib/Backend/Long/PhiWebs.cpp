@@ -13,7 +13,6 @@ using namespace llvm;
 namespace ptx2amd::backend {
 namespace {
 
-size_t mostBlocks() { return limit(300); }
 /// In phis.
 size_t largestWeb() { return limit(32); }
 

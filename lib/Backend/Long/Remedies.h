@@ -8,6 +8,8 @@ namespace ptx2amd::backend {
 
 /// A size above which a remedy is applied. Tests make it smaller.
 size_t limit(size_t usual);
+/// A function with more blocks counts as long.
+inline size_t mostBlocks() { return limit(300); }
 
 void flattenDeepNests(llvm::Function &function);
 void cutPhiWebs(llvm::MachineFunction &function);

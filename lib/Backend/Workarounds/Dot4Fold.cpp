@@ -25,8 +25,8 @@ void makeDotProductSigned(Instruction &dot) {
   dot.eraseFromParent();
 }
 
-/// The features to turn off. This may change the function to do without them.
-StringRef featuresToDrop(Function &function) {
+/// The unsigned instruction is off for all functions. One that needs it, and not the signed one, swaps the two.
+void keepOneDotProduct(Function &function, Machine &machine) {
   SmallVector<Instruction *> unsignedDots;
   bool hasSigned = false;
   for (Instruction &inst : instructions(function)) {
@@ -34,15 +34,11 @@ StringRef featuresToDrop(Function &function) {
     if (intrinsicOf(&inst) == Intrinsic::amdgcn_udot4)
       unsignedDots.push_back(&inst);
   }
-  if (!unsignedDots.empty() && !hasSigned)
-    return ",-dot1-insts,-dot8-insts";
-  for (Instruction *dot : unsignedDots)
-    makeDotProductSigned(*dot);
-  return ",-dot7-insts";
-}
-
-void dropOneDotProduct(Function &function, Machine &machine) {
-  function.addFnAttr("target-features", backEndFeatures(machine.target) + featuresToDrop(function).str());
+  if (hasSigned)
+    for (Instruction *dot : unsignedDots)
+      makeDotProductSigned(*dot);
+  else if (!unsignedDots.empty())
+    function.addFnAttr("target-features", backEndFeatures(machine.target) + ",+dot7-insts,-dot1-insts,-dot8-insts");
 }
 
 } // namespace
@@ -53,7 +49,8 @@ const Workaround dot4Fold{
     .origin = Origin::Llvm,
     .versions = {22, 22},
     .test = "test/random/reduced/dot4-fold.ptx gfx942",
-    .hooks = {before("pre-isel-intrinsic-lowering", dropOneDotProduct)},
+    .hooks = {before("pre-isel-intrinsic-lowering", keepOneDotProduct)},
+    .dropsFeature = "dot7-insts",
 };
 
 } // namespace ptx2amd::backend::workarounds

@@ -21,7 +21,7 @@ void spellOutTraps(Function &function, Machine &machine) {
     IRBuilder<> b(&trap);
     // A wave may pass through the code of a branch that none of its lanes took.
     b.CreateCall(InlineAsm::get(FunctionType::get(b.getVoidTy(), /*isVarArg=*/false),
-                                "s_cbranch_execz 2\n\ts_trap 2\n\ts_endpgm", "~{memory}", /*hasSideEffects=*/true));
+                                "s_cbranch_execz 2\n\ts_trap 2\n\ts_endpgm", "", /*hasSideEffects=*/true));
     trap.eraseFromParent();
   }
 }

@@ -92,9 +92,9 @@ std::string assemble(const std::string &name, StringRef assembly, Machine &machi
   return code;
 }
 
-/// Every register that the code mentions. They are named in pairs, which LLVM looks up much faster.
+/// Every numbered register that the code mentions. They are named in pairs, which LLVM looks up much faster.
 std::string registersOf(StringRef assembly) {
-  std::set<std::string> names = {"vcc", "scc", "memory"};
+  std::set<std::string> names;
   Regex operand(R"([ ,|(-]([vsa])(([0-9]+)|\[([0-9]+):([0-9]+)\]))");
   for (StringRef line : split(assembly, '\n')) {
     // These reach the stack, through a descriptor that never changes.

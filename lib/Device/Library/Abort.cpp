@@ -23,7 +23,7 @@ void endWave() {
   // The block's other waves share this scalar cache, and look at the fault through it after each barrier.
   __builtin_amdgcn_s_dcache_inv();
   // A wave may pass through the code of a branch that none of its lanes took.
-  asm volatile("s_waitcnt lgkmcnt(0)\n\ts_cbranch_execz 1\n\ts_endpgm" ::: "memory");
+  asm volatile("s_waitcnt lgkmcnt(0)\n\ts_cbranch_execz 1\n\ts_endpgm");
 }
 
 /// The host hears of a fault before any wave can stop for it. Of several at once, it may get any.
