@@ -121,6 +121,8 @@ PTX2AMD_API ptx2amd_status ptx2amd_free(int device, void *address);
 /* Pins the caller's own memory, and gives the address at which kernels reach it. */
 PTX2AMD_API ptx2amd_status ptx2amd_host_register(int device, void *host, size_t bytes, void **device_address);
 PTX2AMD_API ptx2amd_status ptx2amd_host_unregister(int device, void *host);
+/* Whether these bytes are in device, pinned or managed memory, as opposed to ordinary host memory or none. */
+PTX2AMD_API ptx2amd_status ptx2amd_can_reach(int device, const void *address, size_t bytes, int *can);
 /* Lets kernels on `device` reach the memory of `peer`. */
 PTX2AMD_API ptx2amd_status ptx2amd_can_access_peer(int device, int peer, int *can);
 PTX2AMD_API ptx2amd_status ptx2amd_set_peer_access(int device, int peer, int enabled);
@@ -252,7 +254,8 @@ typedef struct ptx2amd_kernel_info {
   uint32_t required_block[3]; /* Zeros if any shape will do. */
   uint32_t ptx_version;       /* 85 for PTX 8.5. This and `sm` are 0 in a native code object. */
   uint32_t sm;
-  uint32_t width_unit; /* The block's width must be a multiple of this: 1, or 32 after --whole-warps. */
+  uint32_t width_unit;     /* The block's width must be a multiple of this: 1, or 32 after --whole-warps. */
+  uint32_t device_runtime; /* Not 0 if it calls CUDA's device runtime, and so needs ptx2amd's libcuda to launch it. */
 } ptx2amd_kernel_info;
 
 /* Gives the address of a variable that lives outside the module being loaded, or null. It is asked for each variable
@@ -272,6 +275,9 @@ PTX2AMD_API ptx2amd_status ptx2amd_module_variables(ptx2amd_module module, const
 PTX2AMD_API ptx2amd_status ptx2amd_module_find_kernel(ptx2amd_module module, const char *name, ptx2amd_kernel *kernel);
 PTX2AMD_API ptx2amd_status ptx2amd_module_find_variable(ptx2amd_module module, const char *name,
                                                         const ptx2amd_variable **variable);
+/* For the device runtime: the name of the kernel that the index-th function pointer stands for. It is empty for a
+ * device function, and null past the last. `kernel` is any of the module's that calls the device runtime. */
+PTX2AMD_API const char *ptx2amd_kernel_addressed(ptx2amd_kernel kernel, size_t index);
 
 /* Kernels */
 

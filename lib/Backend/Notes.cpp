@@ -105,16 +105,20 @@ struct LaunchNoteEncoder {
   DocNode operator()(const abi::Kernel &value) const {
     return makeMap(document, {FIELD(name), FIELD(params), FIELD(paramBytes), FIELD(indirectParams), FIELD(usesAtomics),
                               FIELD(maxThreads), FIELD(requiredBlock), FIELD(staticShared), FIELD(ptxVersion),
-                              FIELD(sm), FIELD(variants), FIELD(refusal)});
+                              FIELD(sm), FIELD(variants), FIELD(refusal), FIELD(deviceRuntime)});
   }
   DocNode operator()(const abi::Variable &value) const {
     return makeMap(document, {FIELD(name), FIELD(size), FIELD(constant), FIELD(managed)});
   }
   DocNode operator()(const abi::LaunchInfo &value) const {
     DocNode source = document.getNode(MemoryBufferRef(value.source, "")); // As binary data.
-    return makeMap(
-        document,
-        {FIELD(version), FIELD(kernels), FIELD(variables), FIELD(imports), {"source", source}, FIELD(optLevel)});
+    return makeMap(document, {FIELD(version),
+                              FIELD(kernels),
+                              FIELD(variables),
+                              FIELD(imports),
+                              {"source", source},
+                              FIELD(optLevel),
+                              FIELD(addressed)});
   }
 #undef FIELD
 };

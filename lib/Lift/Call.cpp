@@ -1,7 +1,9 @@
 // Both sides of a call. Every value passes through a stack slot, which SROA then removes.
 #include "Chooser.h"
 #include "FunctionLifter.h"
+#include "Provided.h"
 #include "Signature.h"
+#include "ptx2amd/Base/ABI/DeviceRuntime.h"
 
 using namespace llvm;
 
@@ -10,31 +12,8 @@ namespace {
 
 using ptx::Operand;
 
-constexpr Error<StringRef> dynamicParallelism{
-    "unsupported", "'{0}' belongs to dynamic parallelism, which AMD GPUs do not have; launch the kernel from the host"};
-constexpr Error<StringRef> serviceSignature{"service-signature", "'{0}' is not declared as CUDA declares it"};
-
 /// An indirect call with more targets than this leaves the choice to a function.
 constexpr size_t mostTargetsInPlace = 8;
-
-/// The functions that CUDA's driver provides, with the sizes of their result and parameters.
-struct Service {
-  StringLiteral name;
-  unsigned result;
-  std::array<unsigned, 5> params;
-};
-constexpr Service services[] = {{"vprintf", 4, {8, 8}},
-                                {"malloc", 8, {8}},
-                                {"free", 0, {8}},
-                                {"__assertfail", 0, {8, 8, 4, 8, 8}},
-                                {"cudaGraphSetConditional", 0, {8, 4}}};
-
-bool fits(const Service &service, const ptx::Signature &signature) {
-  auto sizeOf = [](const ptx::Variable *variable) { return variable->size; };
-  auto params = make_filter_range(service.params, [](unsigned size) { return size != 0; });
-  return equal(params, map_range(signature.params, sizeOf)) && signature.results.size() == (service.result != 0) &&
-         (!service.result || signature.results.front()->size == service.result);
-}
 
 /// The registers of a .reg parameter, as operands.
 SmallVector<Operand, 4> registersOf(const ptx::Variable &formal) {
@@ -79,12 +58,17 @@ public:
   CallLifter(const Inst &inst, FunctionLifter &f) : inst(inst), f(f), b(f.b) {}
 
   void callDirectly(const ptx::Function &callee) {
-    FunctionCallee target = resolve(callee);
-    if (!target)
+    if (!callee.defined) {
+      if (checkProvided(callee, inst.operands[ptx::CallCallee].text, f))
+        receive(callProvided(callee, arguments(callee.signature), f), callee.signature, /*mayExit=*/false);
       return;
+    }
+    f.lifted.callees.insert(&callee);
+    Function *target = f.owner.functionFor(callee);
     SmallVector<Value *> values = arguments(callee.signature);
-    receive(callee.defined ? callDefinition(target, values) : b.CreateCall(target, values), callee.signature,
-            f.owner.mayExit(callee));
+    if (f.owner.deviceRuntimeUse(callee))
+      values.push_back(f.threadState);
+    receive(callDefinition(target, values), callee.signature, f.owner.mayExit(callee));
   }
 
   /// A function pointer is a number, so that every call is direct in the end: it can be inlined, its stack and
@@ -95,7 +79,8 @@ public:
         f.read(pointer, ptx::Type::get(ptx::Type::Bits, f.source.registers[pointer.index].bits())), b.getInt64Ty());
     SmallVector<const ptx::Function *> inPlace, shared;
     for (const ptx::Function *callee : candidates()) {
-      bool fits = callee->defined && (shared.empty() || sameLayout(callee->signature, shared.front()->signature));
+      bool fits = callee->defined && !f.owner.deviceRuntimeUse(*callee) &&
+                  (shared.empty() || sameLayout(callee->signature, shared.front()->signature));
       (fits ? shared : inPlace).push_back(callee);
     }
     if (shared.size() <= mostTargetsInPlace)
@@ -133,7 +118,7 @@ private:
     return call;
   }
 
-  void receive(CallInst *call, const ptx::Signature &signature, bool mayExit) {
+  void receive(Value *call, const ptx::Signature &signature, bool mayExit) {
     unsigned next = 0;
     auto nextResult = [&] { return call->getType()->isStructTy() ? b.CreateExtractValue(call, next++) : call; };
     for (auto [actual, formal] : zip(inst.operands[ptx::CallResults].elements, signature.results)) {
@@ -183,25 +168,6 @@ private:
           add(function);
     }
     return found;
-  }
-
-  FunctionCallee resolve(const ptx::Function &callee) {
-    if (callee.defined) {
-      f.lifted.callees.insert(&callee);
-      return f.owner.functionFor(callee);
-    }
-    const Service *service = find_if(services, [&](const Service &known) { return known.name == callee.name; });
-    if (service != std::end(services) && fits(*service, callee.signature))
-      return b.module().getOrInsertFunction(
-          ("__ptx_" + callee.name).str(),
-          functionTypeOf(callee.signature, /*mayExit=*/false, /*perThread=*/0, b.getContext()));
-    bool launches = callee.name.ltrim('_').starts_with("cuda");
-    f.refuse(inst.operands[ptx::CallCallee].text,
-             service != std::end(services) ? serviceSignature
-             : launches                    ? dynamicParallelism
-                                           : undefinedSymbol,
-             callee.name);
-    return {};
   }
 
   Value *addressOf(const Operand &actual, const ptx::Variable &formal) {
@@ -275,6 +241,21 @@ void FunctionLifter::receiveParameters() {
       b.CreateMemCpy(pointers[param] = locate(*param), Align(param->align), argument, Align(param->align), param->size);
     ++argument;
   }
+}
+
+void FunctionLifter::receiveThreadState() {
+  if (!owner.deviceRuntimeUse(source))
+    return;
+  if (!source.isKernel) {
+    threadState = code.getArg(code.arg_size() - owner.program.perThread.size() - 1);
+    return;
+  }
+  Value *grid = code.getArg(code.arg_size() - 1);
+  if (abi::Kernel info = describeKernel(source); info.indirectParams)
+    grid = b.CreateLoad(b.getInt64Ty(), b.CreatePtrAdd(grid, b.getInt64(gridOffset(info))));
+  threadState = allocate(ArrayType::get(b.getInt8Ty(), sizeof(abi::ThreadState)), alignof(abi::ThreadState));
+  b.CreateStore(grid, threadState);
+  b.CreateStore(b.getInt32(0), b.CreatePtrAdd(threadState, b.getInt32(offsetof(abi::ThreadState, lastError))));
 }
 
 /// The kernel has them on its stack, and every other function gets their addresses.

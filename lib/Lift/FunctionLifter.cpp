@@ -55,6 +55,7 @@ void FunctionLifter::run() {
     receiveKernelParameters();
   else
     receiveParameters();
+  receiveThreadState();
   receivePerThreadVariables();
   // The entry block stays apart, for what is added to it later.
   BasicBlock *start = newBlock();

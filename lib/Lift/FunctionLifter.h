@@ -57,6 +57,7 @@ public:
   LiftedFunction &lifted;
   llvm::Function &code;
   LiftBuilder b;
+  Value *threadState = nullptr; ///< Its abi::ThreadState, if it reaches the device runtime.
 
 private:
   void createBlocks();
@@ -79,6 +80,7 @@ private:
   // Call.cpp
   void receiveKernelParameters();
   void receiveParameters();
+  void receiveThreadState();
   void receivePerThreadVariables();
 
   llvm::DenseMap<size_t, llvm::BasicBlock *> blocks; ///< By the position of a label.

@@ -2,6 +2,7 @@
 
 #include "Chooser.h"
 #include "FunctionLifter.h"
+#include "Provided.h"
 #include "Signature.h"
 #include "ptx2amd/Support/Activity.h"
 
@@ -150,13 +151,27 @@ void ModuleLifter::survey() {
     if (function->pointer)
       work.append(callers.lookup(nullptr));
   }
+
+  for (const ptx::Function &called : program.functions) {
+    uint32_t use = deviceRuntimeUseOf(called);
+    for (work.assign(use != 0, &called); !work.empty();) {
+      const ptx::Function *function = work.pop_back_val();
+      uint32_t &known = runtimeUses[function];
+      if ((std::exchange(known, known | use) & use) == use || (function && function->isKernel))
+        continue;
+      work.append(callers.lookup(function));
+      if (function && function->pointer)
+        work.push_back(nullptr);
+    }
+  }
 }
 
 Function *ModuleLifter::functionFor(const ptx::Function &function) {
   Function *&code = functions[&function].code;
   if (!code) {
-    code = function.isKernel ? declareKernel(function, module)
-                             : declareFunction(function, mayExit(function), program.perThread.size(), module);
+    size_t hidden = deviceRuntimeUse(function) != 0;
+    code = function.isKernel ? declareKernel(function, hidden, module)
+                             : declareFunction(function, mayExit(function), hidden + program.perThread.size(), module);
     order.push_back(&function);
   }
   return code;
@@ -168,6 +183,15 @@ SetVector<const ptx::Function *> ModuleLifter::reachedFrom(const ptx::Function &
   for (size_t next = 0; next < reached.size(); ++next)
     reached.insert_range(functions[reached[next]].callees);
   return reached;
+}
+
+void ModuleLifter::describeRuntimeUse(const ptx::Function &kernel, abi::Kernel &entry) {
+  if (!(entry.deviceRuntime = deviceRuntimeUse(kernel)))
+    return;
+  entry.paramBytes = gridOffset(entry) + sizeof(uint64_t);
+  if (info.addressed.empty())
+    for (const ptx::Function *function : program.addressTaken)
+      info.addressed.emplace_back(function->isKernel ? function->name : "");
 }
 
 /// Reports the refusals, or under --keep-going drops the kernels that reach one.
@@ -205,6 +229,7 @@ bool ModuleLifter::finishKernels() {
     for (const ptx::Variable *variable : shared)
       bytes = alignTo(bytes, variable->align) + variable->size;
     entry.staticShared = bytes;
+    describeRuntimeUse(*kernel, entry);
     entry.usesAtomics = any_of(reached, [&](const ptx::Function *function) { return functions[function].usesAtomics; });
     if (bytes > sharedLimit)
       diags.report(rangeOf(kernel->name), tooMuchShared, kernel->name, bytes, sharedLimit >> 20);

@@ -37,6 +37,8 @@ public:
   llvm::Function *functionFor(const ptx::Function &function);
   /// Whether a call of this function can end the thread. It then returns a flag that says so.
   bool mayExit(const ptx::Function &function) const { return exiting.contains(&function); }
+  /// The abi::DeviceRuntimeUse of the function, with all that it can call.
+  uint32_t deviceRuntimeUse(const ptx::Function &function) const { return runtimeUses.lookup(&function); }
   /// Whether the program keeps addresses in .const or .param in 32 bits anywhere.
   bool hasShortAddresses(ptx::Space space) const { return shortSpaces.contains(space); }
 
@@ -57,6 +59,7 @@ private:
   void survey();
   llvm::SetVector<const ptx::Function *> reachedFrom(const ptx::Function &kernel);
   bool finishKernels();
+  void describeRuntimeUse(const ptx::Function &kernel, abi::Kernel &entry);
 
   // Variables.cpp
   void defineVariables();
@@ -68,6 +71,7 @@ private:
   std::map<const ptx::Function *, LiftedFunction> functions;
   std::vector<const ptx::Function *> order;
   llvm::DenseSet<const ptx::Function *> exiting;
+  llvm::DenseMap<const ptx::Function *, uint32_t> runtimeUses;
   llvm::SmallSetVector<ptx::Space, 2> shortSpaces;
   llvm::DenseMap<const ptx::Variable *, llvm::GlobalVariable *> defined, storage;
   llvm::GlobalVariable *dynamicShared = nullptr;

@@ -77,7 +77,7 @@ abi::Kernel describeKernel(const ptx::Function &kernel) {
   return info;
 }
 
-Function *declareKernel(const ptx::Function &kernel, Module &module) {
+Function *declareKernel(const ptx::Function &kernel, size_t hidden, Module &module) {
   LLVMContext &context = module.getContext();
   abi::Kernel info = describeKernel(kernel);
   Type *pointer = PointerType::get(context, AMDGPUAS::CONSTANT_ADDRESS);
@@ -91,6 +91,7 @@ Function *declareKernel(const ptx::Function &kernel, Module &module) {
       bool scalar = param->size == param->align && param->size <= 8 && !addressed.contains(param);
       types.push_back(scalar ? Type::getIntNTy(context, 8 * param->size) : pointer);
     }
+    types.append(hidden, Type::getInt64Ty(context));
   }
 
   Function *function =

@@ -11,10 +11,12 @@ namespace ptx2amd::lifting {
 
 /// The parameter layout and launch bounds.
 abi::Kernel describeKernel(const ptx::Function &kernel);
+inline uint32_t gridOffset(const abi::Kernel &described) { return llvm::alignTo(described.paramBytes, 8); }
 
 /// A parameter that is only ever loaded is an integer argument, and any other a `byref` one. A parameter block too
 /// large for HIP is one pointer argument instead.
-llvm::Function *declareKernel(const ptx::Function &kernel, llvm::Module &module);
+/// `hidden` words follow the parameters, at `gridOffset`.
+llvm::Function *declareKernel(const ptx::Function &kernel, size_t hidden, llvm::Module &module);
 
 /// Narrows a lifted kernel's launch bounds. One whose own bounds exclude the blocks stays as it is.
 void specialise(llvm::Function &kernel, abi::Kernel &info, const Blocks &blocks);

@@ -1,5 +1,6 @@
 // Resolves .extern, .weak and .common across the files of a program.
 #include "Parser.h"
+#include "ptx2amd/Base/ABI/DeviceRuntime.h"
 
 #include <llvm/ADT/StringSet.h>
 
@@ -21,9 +22,6 @@ constexpr Note<> otherFile{"", "the other one is here"};
 constexpr uint64_t storedLimit = 256 << 20;
 /// Each is an argument of every call.
 constexpr size_t perThreadLimit = 256;
-
-/// Function pointers are numbers, spaced as code would be: C++ keeps a flag in the low bit of a member pointer.
-constexpr uint32_t firstFunctionPointer = 0x1000, functionPointerStep = 16;
 
 /// A kernel is launched by name, so it is never private to its file.
 bool isShared(const Symbol &symbol) {
@@ -155,7 +153,7 @@ private:
     if (!function || function->pointer)
       return;
     const_cast<Function *>(function)->pointer =
-        firstFunctionPointer + functionPointerStep * program.addressTaken.size();
+        abi::firstFunctionPointer + abi::functionPointerStep * program.addressTaken.size();
     program.addressTaken.push_back(function);
   }
 

@@ -63,7 +63,7 @@ void printSupportTable(raw_ostream &out) {
          "- **exact**: the bits that the PTX manual defines.\n"
          "- **approximate**: within the manual's error bounds, but not always NVIDIA's bits.\n"
          "- **refused**: an error, for the kernels that reach it.\n\n"
-         "[The page on the language](ptx.md#refusals) lists what else is refused, such as dynamic parallelism.\n\n"
+         "[The page on the language](ptx.md#refusals) lists what else is refused.\n\n"
          "Braces mark what is optional, parentheses a choice, and `.*` any further modifiers.\n\n"
          "| Form | Support |\n|---|---|\n";
   std::set<StringRef> opcodes;

@@ -1,4 +1,4 @@
-"""Traps, assertions, printf and conditional nodes in whole programs, on the simulator and through HIP."""
+"""Traps, assertions, printf, conditional nodes and child grids in whole programs, on the simulator and through HIP."""
 
 import os
 import signal
@@ -40,6 +40,19 @@ def test_aborts(run, source, case):
 @pytest.mark.parametrize(("source", "case"), cases_in("conditionals.cu"))
 def test_conditional_nodes(run, source, case):
     run(nvcc(source), case)
+
+
+PRINTED_BY_CHILDREN = {
+    "eachThreadHasItsLastError": ["cudaErrorInvalidConfiguration: invalid configuration argument"],
+    "aChildsFaultStopsTheFamily": [f"line {line}" for line in (0, 1, 2, 0, 1, 2, 3)],
+}
+
+
+@pytest.mark.parametrize(("source", "case"), cases_in("children.cu"))
+def test_dynamic_parallelism(run, source, case):
+    lines, errors = run(nvcc(source, "-rdc=true", "-lcudadevrt", code=["-arch=sm_80"]), case)
+    assert lines == PRINTED_BY_CHILDREN.get(case, [])
+    assert ("cudaLimitDevRuntimePendingLaunchCount" in errors) == (case == "pendingLaunchesAreLimited")
 
 
 def test_each_launch_flushes(run):

@@ -1,6 +1,7 @@
 """A cubin that is made under `exec` loads. Models stand in for NVIDIA's compilers where there is no toolkit."""
 
 import struct
+from ctypes import byref, c_size_t, c_void_p, string_at
 from pathlib import Path
 
 import numpy as np
@@ -163,3 +164,25 @@ def test_the_toolkits_libraries(gpu, tmp_path, caller, callee):
     options = ", '-lto'" * (caller == "LTOIR")
     inputs = f"[{part(CUDA_CALLER, caller)}, {part(CUDA_CALLEE, callee)}]"
     assert square_less_one(gpu, made_by(tmp_path, f"link(opened[1], {inputs}{options})", *libraries)) == 24
+
+
+@needs_nvcc
+@pytest.mark.parametrize("linker", ["nvJitLink", "cuLink"])
+def test_a_link_with_nvidias_device_runtime(gpu, tmp_path, linker):
+    source = """__global__ void square(float *p) { *p *= *p; }
+      __global__ void less(float *p) { --*p; }
+      extern "C" __global__ void k(float *p) { less<<<1, 1, 0, cudaStreamTailLaunch>>>(p); square<<<1, 1>>>(p); }"""
+    (tmp_path / "k.cu").write_text(source)
+    execute(paths.NVCC, "--ptx", "-rdc=true", "-arch=sm_80", tmp_path / "k.cu", "-o", tmp_path / "k.ptx")
+    ptx, archive = (tmp_path / "k.ptx").read_bytes(), paths.CUDA_ROOT / "lib64" / "libcudadevrt.a"
+    if linker == "cuLink":
+        gpu.call("cuLinkCreate_v2", 0, None, None, byref(state := c_void_p()))
+        gpu.call("cuLinkAddData_v2", state, 1, ptx, c_size_t(len(ptx)), b"k.ptx", 0, None, None)
+        gpu.call("cuLinkAddFile_v2", state, 4, bytes(archive), 0, None, None)
+        gpu.call("cuLinkComplete", state, byref(start := c_void_p()), byref(size := c_size_t()))
+        image = string_at(start, size.value)
+    elif (library := paths.CUDA_ROOT / "lib64" / "libnvJitLink.so.13").exists():
+        image = made_by(tmp_path, f"link(opened[0], [(PTX, {ptx}), (6, open('{archive}', 'rb').read())])", library)
+    else:
+        pytest.skip("needs nvJitLink 13")
+    assert square_less_one(gpu, image) == 24

@@ -29,7 +29,7 @@ def test_self_test(rocm, tmp_path):
 
 
 # These lean most on the runtime. --all adds the rest.
-USUAL = ["services", "control", "shared_in_global", "special_registers"]
+USUAL = ["services", "child_grids", "control", "shared_in_global", "special_registers"]
 EXECUTION = sorted({path.stem.removeprefix("test_") for path in TESTS.glob("exec/test_*.py")} - {"in_weak_memory"})
 
 

@@ -38,7 +38,7 @@ def link(library, inputs, *options):
     handle = c_void_p()
     call(function("Create"), byref(handle), *words(["-arch=sm_80", *options]))
     for kind, data in inputs:
-        call(function("AddData"), handle, kind, data, c_size_t(len(data)), None)
+        call(function("AddData"), handle, kind, data, c_size_t(len(data)), b"input")
     call(function("Complete"), handle)
     cubin = fetch(function("GetLinkedCubinSize"), function("GetLinkedCubin"), handle)
     call(function("Destroy"), byref(handle))

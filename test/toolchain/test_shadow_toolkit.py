@@ -43,6 +43,15 @@ def compiled(toolkit):
     return toolkit.parent / "squares.o"
 
 
+def test_child_grids_are_built_ahead_of_time(toolkit, tmp_path):
+    (tmp_path / "k.cu").write_text("""#include <cstdio>
+      __global__ void square(int x) { printf("%d\\n", x * x); }
+      __global__ void parent(int x) { square<<<1, 1>>>(x + 1); }
+      int main() { parent<<<1, 1>>>(38); return cudaDeviceSynchronize(); }""")
+    run(toolkit / "bin" / "nvcc", "-rdc=true", tmp_path / "k.cu", "-lcudadevrt", "-o", tmp_path / "app")
+    check(tmp_path / "app")
+
+
 def test_every_program_and_file_gives_the_real_release(toolkit):
     release = re.search(r"release (\d+\.\d+)", run(paths.NVCC, "--version"))[1]
     for program in ("ptxas", "nvlink", "fatbinary"):

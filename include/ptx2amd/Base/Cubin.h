@@ -18,6 +18,8 @@ std::vector<PtxUnit> carriedPtx(const Fatbin &fatbin);
 /// The cubin with one more section, which NVIDIA's tools and driver ignore. Anything else comes back as it is.
 std::string withPtx(std::string_view cubin, const std::vector<PtxUnit> &units);
 
+/// Whether a relocatable fatbin is that of NVIDIA's libcudadevrt. It is never linked, for the compiler has its own.
+bool isDeviceRuntime(const Fatbin &fatbin);
 /// Appends the PTX of an input to a device link, in any format. Returns false if some of its code has none.
 bool appendLinkedPtx(std::vector<PtxUnit> &units, const std::string &name, std::string_view bytes);
 /// As in a host linker, a library's member joins only if it defines a symbol that is still undefined.

@@ -25,7 +25,7 @@ struct EmbeddedFatbin {
   bool relocatable = false; ///< Built with -rdc: it links with the file's other relocatable fatbins.
 };
 
-/// Every fatbin in a fatbin file, a host ELF file or an archive.
+/// Every fatbin in a fatbin file, a host ELF file or an archive, but for that of NVIDIA's device runtime.
 std::vector<EmbeddedFatbin> findFatbins(std::string_view file);
 
 /// The contents of the ELF section of this name; empty if there is none.

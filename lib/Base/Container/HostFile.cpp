@@ -1,5 +1,6 @@
 #include "ptx2amd/Base/HostFile.h"
 
+#include "ptx2amd/Base/Cubin.h"
 #include "ptx2amd/Base/Elf.h"
 
 #include <ar.h>
@@ -17,6 +18,8 @@ void addFatbins(std::vector<EmbeddedFatbin> &found, std::string_view bytes, std:
       throw Error("the file holds more than the limit of " + std::to_string(maxFatbins) + " fatbins");
     found.push_back({readFatbin(bytes.substr(at)), std::string(member), relocatable});
     bytes.remove_prefix(at + found.back().fatbin.bytes.size());
+    if (relocatable && isDeviceRuntime(found.back().fatbin))
+      found.pop_back();
   }
 }
 

@@ -35,6 +35,8 @@ std::set<std::string> namesWith(std::string_view ptx, std::initializer_list<std:
   return names;
 }
 
+std::set<std::string> definitionsIn(std::string_view ptx) { return namesWith(ptx, {".visible", ".weak", ".common"}); }
+
 bool isUnroundedProduct(std::string_view opcode) {
   auto hasAny = [&](std::initializer_list<const char *> parts) {
     std::string dotted = std::string(opcode) + '.';
@@ -46,21 +48,29 @@ bool isUnroundedProduct(std::string_view opcode) {
 
 } // namespace
 
+// It has no name, so a public symbol tells. Only a fatbin of its build, with code for every GPU, is unpacked for that.
+bool isDeviceRuntime(const Fatbin &fatbin) {
+  constexpr size_t fewestCubins = 5, mostBytes = 4 << 20;
+  const FatbinEntry *ptx = fatbin.bestPtx();
+  return ptx && ptx->size() <= mostBytes &&
+         size_t(std::ranges::count(fatbin.entries, EntryKind::Cubin, &FatbinEntry::kind)) >= fewestCubins &&
+         definitionsIn(ptx->contents()).contains("cudaGetParameterBuffer");
+}
+
 std::vector<PtxUnit> neededMembers(std::vector<PtxUnit> units, const std::vector<PtxUnit> &members) {
   size_t given = units.size();
-  auto definitions = [](const PtxUnit &unit) { return namesWith(unit.text, {".visible", ".weak", ".common"}); };
   std::set<std::string> defined;
   std::map<std::string, const PtxUnit *> providers;
   for (const PtxUnit &member : members)
-    for (const std::string &name : definitions(member))
+    for (const std::string &name : definitionsIn(member.text))
       providers.emplace(name, &member);
   for (const PtxUnit &unit : units)
-    defined.merge(definitions(unit));
+    defined.merge(definitionsIn(unit.text));
   for (size_t i = 0; i < units.size(); ++i)
     for (const std::string &name : namesWith(units[i].text, {".extern"}))
       if (providers.contains(name) && !defined.contains(name)) {
         units.push_back(*providers[name]);
-        defined.merge(definitions(units.back()));
+        defined.merge(definitionsIn(units.back().text));
       }
   return {units.begin() + given, units.end()};
 }

@@ -77,6 +77,7 @@ abi::Kernel readKernel(const Node &node) {
   kernel.params = readEach(node["params"], readParam);
   kernel.paramBytes = node["paramBytes"].asU32();
   kernel.usesAtomics = node["usesAtomics"].asBool();
+  kernel.deviceRuntime = node["deviceRuntime"].asU32();
   kernel.indirectParams = node["indirectParams"].asBool();
   kernel.maxThreads = node["maxThreads"].asU32();
   kernel.requiredBlock = readShape(node["requiredBlock"]);
@@ -93,6 +94,8 @@ abi::Variable readVariable(const Node &node) {
   return {node["name"].asString(), node["size"].asU64(), node["constant"].asBool(), node["managed"].asBool()};
 }
 
+std::string readName(const Node &node) { return node.asString(); }
+
 abi::LaunchInfo readLaunchInfo(const Node &node) {
   abi::LaunchInfo info;
   info.version = node["version"].asU32();
@@ -101,7 +104,8 @@ abi::LaunchInfo readLaunchInfo(const Node &node) {
                       std::to_string(abi::noteVersion) + "; compile it again with this ptx2amd");
   info.kernels = readEach(node["kernels"], readKernel);
   info.variables = readEach(node["variables"], readVariable);
-  info.imports = readEach(node["imports"], [](const Node &name) { return name.asString(); });
+  info.imports = readEach(node["imports"], readName);
+  info.addressed = readEach(node["addressed"], readName);
   info.source = node["source"].asString();
   info.optLevel = node["optLevel"].asU32();
   return info;

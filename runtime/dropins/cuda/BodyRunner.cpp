@@ -1,13 +1,12 @@
-// Runs conditional nodes. A GPU cannot choose its next packets, so the stream waits for a ticket, while a thread reads
-// the condition and runs the body in a queue of its own. That thread keeps clear of the driver's lock and objects,
-// because a call may hold the lock while it waits for the device.
+// Runs conditional nodes, and other work that the device steers. A GPU cannot choose its next packets, so the stream
+// waits for a ticket, while a thread reads the condition and runs the body in a queue of its own. That thread keeps
+// clear of the driver's lock and objects, because a call may hold the lock while it waits for the device.
 #include "Conditional.h"
 #include "Graph.h"
-#include "Module.h"
+#include "Stream.h"
 
 #include <atomic>
 #include <condition_variable>
-#include <functional>
 #include <mutex>
 
 namespace ptx2amd::cuda {
@@ -17,39 +16,31 @@ namespace {
 /// is never queued behind the wait for it.
 constexpr int bodyPriority = 1;
 
-/// A copy of a node's work, which later updates of the graph leave alone.
-using Work = std::function<void(ptx2amd_stream)>;
+Work workOf(const Conditional &conditional, Stream &stream);
 
-Work workOf(const Conditional &conditional);
-
-void addWork(std::vector<Work> &list, Graph &graph) {
+void addWork(std::vector<Work> &list, Graph &graph, Stream &stream) {
   for (const Node *node : graph.sorted()) {
     const Operation &operation = node->operation;
     if (!node->enabled)
       continue;
     if (auto *launch = std::get_if<KernelLaunch>(&operation)) {
-      Build &build = launch->function->buildFor(launch->config);
-      launch->function->load(build);
-      list.emplace_back(
-          [kernel = build.kernel, config = launch->config, params = launch->params](ptx2amd_stream queue) {
-            check(ptx2amd_launch(queue, kernel, &config, params.data(), params.size()));
-          });
+      list.push_back(workOf(*launch, stream));
     } else if (auto *copy = std::get_if<Copy>(&operation)) {
       list.emplace_back([copy = *copy](ptx2amd_stream queue) { enqueue(copy, queue); });
     } else if (auto *fill = std::get_if<Fill>(&operation)) {
       list.emplace_back([fill = *fill](ptx2amd_stream queue) { enqueue(fill, queue); });
     } else if (auto *child = std::get_if<ChildGraph>(&operation)) {
-      addWork(list, *child->graph);
+      addWork(list, *child->graph, stream);
     } else if (auto *inner = std::get_if<Conditional>(&operation)) {
-      list.push_back(workOf(*inner));
+      list.push_back(workOf(*inner, stream));
     }
   }
 }
 
-Work workOf(const Conditional &conditional) {
+Work workOf(const Conditional &conditional, Stream &stream) {
   std::vector<std::vector<Work>> bodies;
   for (const std::shared_ptr<Graph> &body : conditional.bodies)
-    addWork(bodies.emplace_back(), *body);
+    addWork(bodies.emplace_back(), *body, stream);
   return [bodies = std::move(bodies), type = conditional.type,
           word = reinterpret_cast<uint32_t *>(conditional.condition->word.address)](ptx2amd_stream queue) {
     do {
@@ -125,9 +116,8 @@ private:
   void lose(CUresult cause) {
     if (ptx2amd_device_fault(context.device.ordinal) != PTX2AMD_OK)
       return;
-    Locked locked("cuLaunchKernel");
     context.lostLaunch = cause;
-    report("the body of a conditional node could not be launched");
+    report("a kernel that uses dynamic parallelism, or the body of a conditional node, could not be launched");
   }
 
   Shared &shared = immortal<Shared>();
@@ -158,14 +148,17 @@ private:
   std::shared_ptr<Jobs> jobs;
 };
 
+void runOnThread(Work work, Stream &stream) {
+  if (!stream.bodyRunner)
+    stream.bodyRunner = std::make_shared<BodyRunner>(*stream.context);
+  std::shared_ptr(stream.bodyRunner)->run(std::move(work), stream);
+}
+
 void run(const Conditional &conditional, Stream &stream) {
   Context &home = *conditional.condition->context;
   if (&home != stream.context)
     return runInContext(home, conditional, stream);
-  Work work = workOf(conditional);
-  std::shared_ptr<BodyRunner> runner = stream.bodyRunner ? stream.bodyRunner : std::make_shared<BodyRunner>(home);
-  stream.bodyRunner = runner;
-  runner->run(std::move(work), stream);
+  runOnThread(workOf(conditional, stream), stream);
 }
 
 void awaitCancelledBodies(const Device &device) {

@@ -2,7 +2,6 @@
 #include "Conditional.h"
 
 #include "Graph.h"
-#include "Memory.h"
 #include "Module.h"
 
 namespace ptx2amd::cuda {
@@ -46,13 +45,6 @@ void checkNodeOfBody(const Node &node, const Context &context) {
 }
 
 } // namespace
-
-PinnedWord::PinnedWord(Device &device)
-    : device(device), address(allocate(device, PTX2AMD_MEMORY_PINNED, sizeof(uint64_t))) {
-  *reinterpret_cast<uint64_t *>(address) = 0;
-}
-
-PinnedWord::~PinnedWord() { retire(device, address); }
 
 Condition::Condition(Context &context, std::optional<unsigned> initial)
     : context(&context), word(context.device), initial(initial) {}

@@ -1,22 +1,16 @@
 // Conditional graph nodes and their handles.
 #pragma once
 
+#include "Memory.h"
 #include "Operation.h"
 
 #include <optional>
 
 namespace ptx2amd::cuda {
 
-struct Device;
-
-/// Eight bytes that the host and the device both reach. They start as zero, and outlast the work that is queued.
-struct PinnedWord {
-  explicit PinnedWord(Device &device);
-  PinnedWord(const PinnedWord &) = delete;
-  ~PinnedWord();
-
-  Device &device;
-  const CUdeviceptr address;
+/// Eight bytes that the host and the device both reach.
+struct PinnedWord : OwnMemory {
+  explicit PinnedWord(Device &device) : OwnMemory(device, PTX2AMD_MEMORY_PINNED, sizeof(uint64_t)) {}
 };
 
 /// The program's handle is the address of the word, which cudaGraphSetConditional stores to.

@@ -12,6 +12,8 @@
 namespace ptx2amd::cuda {
 namespace {
 
+constexpr size_t usualPendingLaunches = 2048, mostPendingLaunches = 1 << 24;
+
 std::vector<Context *> &contextStack() {
   devices();
   return thisThread().contexts;
@@ -64,10 +66,7 @@ std::optional<ptx2amd_limit> enforcedLimit(CUlimit limit) {
 }
 
 size_t &hintLimit(Context &context, CUlimit limit) {
-  size_t usual = limit == CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH             ? 2
-                 : limit == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT ? 2048
-                                                                      : 0;
-  return context.hintLimits.try_emplace(limit, usual).first->second;
+  return context.hintLimits.try_emplace(limit, limit == CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH ? 2 : 0).first->second;
 }
 
 } // namespace
@@ -78,9 +77,21 @@ void Context::checkUsable() const {
   require(!lostLaunch, lostLaunch);
 }
 
+size_t Context::limit(CUlimit which) {
+  if (which == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT)
+    return pendingLaunchLimit.value_or(usualPendingLaunches);
+  std::optional<ptx2amd_limit> enforced = enforcedLimit(which);
+  if (!enforced)
+    return hintLimit(*this, which);
+  uint64_t value = 0;
+  check(ptx2amd_device_get_limit(device.ordinal, *enforced, &value));
+  return value;
+}
+
 void Context::synchronize() {
   refuseWhileCapturing(*this);
   checkUnlocked(ptx2amd_device_synchronize, device.ordinal);
+  require(!lostLaunch, lostLaunch);
   releaseIdleMemory(device);
 }
 
@@ -98,6 +109,7 @@ void Context::reset() {
     other->peers.erase(this);
   peers.clear();
   hintLimits.clear();
+  pendingLaunchLimit.reset();
   cacheConfig = sharedConfig = 0;
   lostLaunch = CUDA_SUCCESS;
   if (isAloneOnDevice(*this) || ptx2amd_device_fault(device.ordinal) != PTX2AMD_OK)
@@ -234,19 +246,17 @@ void cuCtxSetLimit(CUlimit limit, size_t value) {
   Context &context = currentContext();
   if (auto enforced = enforcedLimit(limit))
     checkUnlocked(ptx2amd_device_set_limit, context.device.ordinal, *enforced, value);
+  else if (limit == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT && value > mostPendingLaunches)
+    fail(CUDA_ERROR_OUT_OF_MEMORY, "at most " + std::to_string(mostPendingLaunches) + " launches can be pending");
+  else if (limit == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT)
+    context.pendingLaunchLimit = value;
   else if (limit == CU_LIMIT_MAX_L2_FETCH_GRANULARITY)
     hintLimit(context, limit) = std::min<size_t>(value, 128);
   else if (limit != CU_LIMIT_PERSISTING_L2_CACHE_SIZE) // No L2 can be set aside, so that limit stays 0.
     hintLimit(context, limit) = value;
 }
 
-void cuCtxGetLimit(size_t *value, CUlimit limit) {
-  Context &context = currentContext();
-  if (auto enforced = enforcedLimit(limit))
-    check(ptx2amd_device_get_limit(context.device.ordinal, *enforced, &deref(value)));
-  else
-    deref(value) = hintLimit(context, limit);
-}
+void cuCtxGetLimit(size_t *value, CUlimit limit) { deref(value) = currentContext().limit(limit); }
 
 // These are preferences about hardware that AMD GPUs lack. CUDA defines them as hints, so they are only remembered.
 

@@ -4,7 +4,9 @@
 #include "Driver.h"
 #include "ptx2amd/Jit/Capability.h"
 
+#include <atomic>
 #include <map>
+#include <optional>
 #include <set>
 
 namespace ptx2amd::cuda {
@@ -32,10 +34,11 @@ struct Context {
   Device &device;
   uint64_t id = nextId();
   unsigned flags = 0;
-  unsigned references = 0;            ///< The context is usable while it has any.
-  CUresult lostLaunch = CUDA_SUCCESS; ///< Why a launch from the backlog failed. It lasts until a reset.
+  unsigned references = 0;                         ///< The context is usable while it has any.
+  std::atomic<CUresult> lostLaunch = CUDA_SUCCESS; ///< Why a launch failed after its call. It lasts until a reset.
   int cacheConfig = 0, sharedConfig = 0;
   std::map<CUlimit, size_t> hintLimits;
+  std::optional<size_t> pendingLaunchLimit; ///< If the program has set one.
   std::set<Context *> peers;
   std::shared_ptr<Stream> legacyStream;  ///< Made on first use.
   std::shared_ptr<Stream> uploadStream;  ///< Carries the driver's own data to the device.
@@ -43,6 +46,7 @@ struct Context {
 
   /// Fails if the context has been destroyed, or its device has faulted.
   void checkUsable() const;
+  size_t limit(CUlimit which);
   void synchronize();
   /// Frees everything that the context owns, and clears a fault.
   void reset();

@@ -160,7 +160,8 @@ void Image::addFromPointer(const void *image, JitOptions &options) try {
   if (wrapper.version == container::FatbinWrapper::linkedVersion && wrapper.inputs && ptx.empty())
     for (const void *const *input = wrapper.inputs; *input; ++input) {
       container::Fatbin fatbin = container::readFatbin(container::measureImage(*input));
-      jit::appendPtx(ptx, fatbin, admit(fatbin, options), lifetime);
+      if (!container::isDeviceRuntime(fatbin))
+        jit::appendPtx(ptx, fatbin, admit(fatbin, options), lifetime);
     }
 } catch (const container::Error &error) {
   options.refuse(CUDA_ERROR_INVALID_IMAGE, error.what());

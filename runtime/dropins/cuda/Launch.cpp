@@ -1,5 +1,6 @@
 // Functions: their attributes, occupancy and launches.
 #include "Backlog.h"
+#include "DeviceRuntime.h"
 #include "Module.h"
 #include "References.h"
 #include "ptx2amd/Base/ABI/LaunchInfo.h"
@@ -236,6 +237,8 @@ void run(const KernelLaunch &launch, Stream &stream) {
     return runInContext(home, launch, stream);
   Build &build = launch.function->buildFor(launch.config);
   std::shared_ptr<Module> module = launch.function->load(build);
+  if (build.info().device_runtime)
+    return runWithDeviceRuntime(launch, stream);
   checkUnlocked(ptx2amd_launch, stream.queue, build.kernel, &launch.config, launch.params.data(), launch.params.size());
 }
 

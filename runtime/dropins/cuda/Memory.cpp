@@ -103,6 +103,12 @@ CUdeviceptr allocate(Device &device, ptx2amd_memory_kind kind, size_t bytes) {
 
 void retire(Device &device, CUdeviceptr address) { retired(device).push_back(address); }
 
+OwnMemory::OwnMemory(Device &device, ptx2amd_memory_kind kind, size_t bytes)
+    : device(device), bytes(bytes), address(allocate(device, kind, bytes)) {
+  if (kind == PTX2AMD_MEMORY_PINNED)
+    std::fill_n(toPointer(address), bytes, 0);
+}
+
 void releaseIdleMemory(Device &device) {
   if ((!retired(device).empty() || poolsHoldExcess(device)) && isIdle(device)) {
     trimPools(device, /*completely=*/false);

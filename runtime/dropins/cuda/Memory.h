@@ -51,6 +51,16 @@ Allocation &allocationFor(CUdeviceptr address, size_t bytes);
 CUdeviceptr allocate(Device &device, ptx2amd_memory_kind kind, size_t bytes);
 /// Frees memory once the device is next idle, since freeing waits for it.
 void retire(Device &device, CUdeviceptr address);
+/// The driver's own memory, which outlasts the work that is queued. In pinned memory it starts as zeros.
+struct OwnMemory {
+  OwnMemory(Device &device, ptx2amd_memory_kind kind, size_t bytes);
+  OwnMemory(const OwnMemory &) = delete;
+  ~OwnMemory() { retire(device, address); }
+
+  Device &device;
+  const size_t bytes;
+  const CUdeviceptr address;
+};
 /// Frees retired memory and trims the pools, unless that would have to wait.
 void releaseIdleMemory(Device &device);
 void freeAllocations(Context &context);

@@ -8,6 +8,7 @@
 namespace ptx2amd::cuda {
 
 class References;
+class RuntimeFacts;
 struct Library;
 struct Module;
 
@@ -83,6 +84,7 @@ struct Module {
   std::vector<CodeObject> kernelObjects;
   std::map<std::string, std::shared_ptr<Function>, std::less<>> functions;
   std::shared_ptr<References> references; ///< Null until the program asks for one.
+  std::shared_ptr<RuntimeFacts> facts;    ///< Null until a kernel that calls the device runtime is launched.
 };
 
 struct Kernel {

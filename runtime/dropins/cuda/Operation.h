@@ -3,6 +3,7 @@
 
 #include "Driver.h"
 
+#include <functional>
 #include <map>
 #include <variant>
 
@@ -120,5 +121,12 @@ void runInContext(Context &home, const Operation &operation, Stream &stream);
 // The same, for a thread that does not hold the lock.
 void enqueue(const Copy &copy, ptx2amd_stream queue);
 void enqueue(const Fill &fill, ptx2amd_stream queue);
+
+/// A copy of some work, which later updates of a graph leave alone. It needs no lock, and may wait for its queue.
+using Work = std::function<void(ptx2amd_stream)>;
+/// For the stream's thread, which keeps the memory that it needs.
+Work workOf(const KernelLaunch &launch, Stream &stream);
+/// Has the stream's thread do the work, in a queue of its own. The stream waits for it, but the caller does not.
+void runOnThread(Work work, Stream &stream);
 
 } // namespace ptx2amd::cuda

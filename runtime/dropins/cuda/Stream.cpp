@@ -89,6 +89,7 @@ void Stream::synchronize() {
   if (isLegacy())
     beginWork();
   checkUnlocked(ptx2amd_stream_synchronize, queue);
+  require(!context->lostLaunch, context->lostLaunch);
   releaseIdleMemory(context->device);
 }
 

@@ -9,6 +9,7 @@
 namespace ptx2amd::cuda {
 
 class BodyRunner;
+struct LaunchPool;
 
 /// An event of the launch runtime, made on first use.
 class Marker {
@@ -80,7 +81,8 @@ struct Stream {
   Hints hints;
   std::shared_ptr<Capture> capture;
   Frontier frontier;
-  std::shared_ptr<BodyRunner> bodyRunner; ///< Made for its first conditional node.
+  std::shared_ptr<BodyRunner> bodyRunner; ///< Made for the first work that needs a thread.
+  std::shared_ptr<LaunchPool> launchPool; ///< Made for its first kernel that launches others.
 
 private:
   Marker progress;

@@ -11,5 +11,5 @@ foreach(version 12 13)
 endforeach()
 set_target_properties(ptx2amd-cudart13-static PROPERTIES OUTPUT_NAME cudart_static)
 
-# nvcc always links the device runtime. Dynamic parallelism is not supported, so ours is an empty archive.
+# nvcc always links the device runtime. The compiler has it built in, so ours is an empty archive.
 file(CONFIGURE OUTPUT ${PTX2AMD_DROP_IN_DIR}/libcudadevrt.a CONTENT "!<arch>\n" @ONLY)

@@ -107,6 +107,15 @@ ptx2amd_status ptx2amd_advise(int device, const void *address, size_t bytes, ptx
   });
 }
 
+ptx2amd_status ptx2amd_can_reach(int device, const void *address, size_t bytes, int *can) {
+  return guard([&] {
+    Backend &backend = deviceAt(device).backend;
+    require(bytes && bytes <= UINTPTR_MAX - reinterpret_cast<uintptr_t>(address), "the bytes are none, or too many");
+    nonNull(can) = MemoryMap::instance().find(address, bytes) ||
+                   !(backend.isOrdinary(address) || backend.isOrdinary(static_cast<const char *>(address) + bytes - 1));
+  });
+}
+
 ptx2amd_status ptx2amd_can_access_peer(int device, int peer, int *can) {
   return guard([&] {
     Backend &own = deviceAt(device).backend, &other = deviceAt(peer).backend;

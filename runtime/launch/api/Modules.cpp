@@ -69,6 +69,11 @@ ptx2amd_status ptx2amd_module_find_variable(ptx2amd_module module, const char *n
 
 const ptx2amd_kernel_info *ptx2amd_kernel_get_info(ptx2amd_kernel kernel) { return kernel ? &kernel->info : nullptr; }
 
+const char *ptx2amd_kernel_addressed(ptx2amd_kernel kernel, size_t index) {
+  const std::vector<std::string> *names = kernel ? &kernel->module.object.launchInfo.addressed : nullptr;
+  return names && index < names->size() ? (*names)[index].c_str() : nullptr;
+}
+
 ptx2amd_status ptx2amd_kernel_occupancy(ptx2amd_kernel kernel, uint32_t threads, uint32_t shared_bytes,
                                         uint32_t *blocks) {
   return guard([&] { nonNull(blocks) = occupancy(nonNull(kernel), threads, shared_bytes); });

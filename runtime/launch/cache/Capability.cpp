@@ -1,5 +1,6 @@
 #include "ptx2amd/Jit/Capability.h"
 
+#include "ptx2amd/Base/Cubin.h"
 #include "ptx2amd/Base/Format.h"
 #include "ptx2amd/Base/HostFile.h"
 
@@ -35,11 +36,13 @@ unsigned neededByFile(const std::filesystem::path &path) try {
   auto advise = [&](int advice) { madvise(const_cast<char *>(elf.data()), elf.size(), advice); };
   advise(MADV_RANDOM);
   unsigned most = 0;
-  for (const char *section : {".nv_fatbin", "__nv_relfatbin"}) {
+  for (std::string_view section : {".nv_fatbin", "__nv_relfatbin"}) {
     std::string_view rest = container::findSection(elf, section);
     for (size_t at; (at = rest.find_first_not_of('\0')) != rest.npos; advise(MADV_DONTNEED)) {
       container::Fatbin fatbin = container::readFatbin(rest.substr(at));
-      most = std::max(most, neededCapability(fatbin));
+      if (unsigned needed = neededCapability(fatbin);
+          needed > most && (section == ".nv_fatbin" || !container::isDeviceRuntime(fatbin)))
+        most = needed;
       rest.remove_prefix(at + fatbin.bytes.size());
     }
   }

@@ -65,7 +65,10 @@ private:
   void keepUses(const Uses &uses) {
     for (std::string_view name : uses.named)
       keep(name, All);
-    Extent wanted = uses.callsIndirectly ? All : uses.addressed.empty() ? Nothing : Head;
+    // The device runtime may be handed the pointer of any kernel.
+    auto isRuntime = [](std::string_view name) { return name.starts_with("cuda") || name.starts_with("__cudaCDP"); };
+    bool usesPointers = !uses.addressed.empty() || std::ranges::any_of(uses.named, isRuntime);
+    Extent wanted = uses.callsIndirectly ? All : usesPointers ? Head : Nothing;
     if (wanted <= addressedExtent)
       return;
     addressedExtent = wanted;

@@ -177,6 +177,14 @@ void checkAtomics(const Kernel &kernel, Bytes params) {
                 "PTX2AMD_TRUST_ATOMICS=1 if they act only on device memory");
 }
 
+/// The CUDA driver ends the parameters with an address, and makes the launches that the kernel asks for.
+void checkDeviceRuntime(const Kernel &kernel, Bytes params) {
+  if (kernel.description.deviceRuntime &&
+      (params.size() < sizeof(uint64_t) || std::ranges::count(params.last<sizeof(uint64_t)>(), std::byte()) == 8))
+    throw Error(PTX2AMD_NOT_SUPPORTED, "'", kernel.info.name,
+                "' calls CUDA's device runtime, so only CUDA's own APIs can launch it; use 'ptx2amd exec'");
+}
+
 } // namespace
 
 void launch(ptx2amd_stream_s &stream, const Kernel &kernel, const ptx2amd_launch_config &config, Bytes params) {
@@ -193,6 +201,7 @@ void launch(ptx2amd_stream_s &stream, const Kernel &kernel, const ptx2amd_launch
   checkRange(kernel, "grid", dispatch.grid, maxGrid);
   checkRange(kernel, "block", dispatch.block, maxBlock);
   checkAtomics(kernel, dispatch.arguments);
+  checkDeviceRuntime(kernel, dispatch.arguments);
   const Kernel::Variant &variant = chooseVariant(kernel, dispatch.block, config.shared_bytes);
   checkShared(kernel, variant, config.shared_bytes);
   if (lacksOverflow(kernel, variant, config.shared_bytes))

@@ -59,7 +59,8 @@ ptx2amd_kernel_s::ptx2amd_kernel_s(ptx2amd_module_s &module, const abi::Kernel &
           .max_threads = description.maxThreads,
           .ptx_version = description.ptxVersion,
           .sm = description.sm,
-          .width_unit = variants.empty() ? 1 : variants.back().description->widthUnit};
+          .width_unit = variants.empty() ? 1 : variants.back().description->widthUnit,
+          .device_runtime = description.deviceRuntime};
   std::ranges::copy(description.requiredBlock, info.required_block);
   if (variants.empty())
     return;

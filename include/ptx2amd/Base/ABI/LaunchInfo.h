@@ -68,6 +68,7 @@ struct Kernel {
   uint32_t paramBytes = 0;
   bool indirectParams = false; ///< The only argument is a device pointer to the parameter block.
   bool usesAtomics = false;    ///< It has an atomic that may act outside shared memory.
+  uint32_t deviceRuntime = 0;  ///< Bits of DeviceRuntimeUse.
   uint32_t maxThreads = 1024;
   std::array<uint32_t, 3> requiredBlock{}; ///< From .reqntid; zeros without it.
   uint32_t staticShared = 0;               ///< The bytes that the PTX declares, without what the compiler adds.
@@ -90,6 +91,8 @@ struct LaunchInfo {
   std::vector<Kernel> kernels;
   std::vector<Variable> variables;
   std::vector<std::string> imports; ///< The variables that have a slot in this object.
+  /// If a kernel calls the device runtime: for each function pointer in turn, the name of its kernel, if it is one.
+  std::vector<std::string> addressed;
   /// A fatbin with the PTX, if a launch may need an overflow variant that has not been compiled.
   std::string source;
   uint32_t optLevel = 0; ///< For compiling it.
