@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 from support import nvidia, rng
-from support.rng import LEGACY, MRG32K3A, PHILOX, SOBOL32, SOBOL64, XORWOW, Generator, RandError
+from support.rng import LEGACY, MRG32K3A, MT19937, PHILOX, SOBOL32, SOBOL64, XORWOW, Generator, RandError
 
 
 def power(matrix, exponent, modulus):
@@ -53,6 +53,19 @@ def test_xorwow_has_marsaglias_recurrence_and_subsequences_that_are_2_to_the_67_
         )
         newest = np.packbits(state.astype("u1"), bitorder="little").view("u4")[4]
         assert got[i] == (int(newest) + 6615241 + 362437 * steps) % 2**32
+
+
+def test_mt19937s_first_subsequence_is_the_standard_one(gpu):
+    expected = np.random.RandomState(5489).randint(0, 2**32, 624, "u4")
+    got = Generator(MT19937, gpu, seed=5489).generate(8)
+    assert got[0] == 3499211612 and set(got) < set(expected)
+
+
+@pytest.mark.sweep
+def test_mt19937_on_the_device_goes_on_as_on_the_host(gpu):
+    there, here = Generator(MT19937, gpu), Generator(MT19937)
+    for count in 5, 8192 * 624 + 70_000:
+        np.testing.assert_array_equal(there.generate(count), here.generate(count))
 
 
 def test_sobol_gives_the_first_points_of_joe_and_kuo(gpu):
@@ -106,12 +119,14 @@ def test_bad_arguments(gpu):
         rng.TYPE_ERROR: [
             lambda: Generator(150, gpu),
             lambda: quasi.set(seed=1),
+            lambda: Generator(MT19937, gpu, offset=0),
             lambda: pseudo.set(dimensions=1),
             lambda: quasi.generate(3),
             lambda: pseudo.generate(2, "LongLong"),
         ],
         rng.OUT_OF_RANGE: [
             lambda: pseudo.set(ordering=rng.SEEDED),
+            lambda: Generator(MT19937, ordering=100),
             lambda: quasi.set(ordering=rng.DEFAULT),
             lambda: quasi.set(dimensions=0),
             lambda: quasi.set(dimensions=20001),
@@ -127,11 +142,8 @@ def test_bad_arguments(gpu):
 @nvidia.skip("NVIDIA's library has these")
 def test_what_is_missing_is_refused_by_name(capfd):
     for action, name in [
-        (lambda: Generator(141), "MTGP32"),
-        (lambda: Generator(142), "MT19937"),
         (lambda: Generator(202), "SCRAMBLED_SOBOL32"),
         (lambda: Generator(204), "SCRAMBLED_SOBOL64"),
         (lambda: Generator(SOBOL32, dimensions=3668), "more than 3667 dimensions"),
-        (lambda: Generator(SOBOL32).generate(2, "Poisson", 1), "Poisson distribution from a quasirandom"),
     ]:
         assert status_of(action) == rng.ARCH_MISMATCH and name in capfd.readouterr().err

@@ -6,16 +6,19 @@ from ctypes import byref, c_void_p
 import numpy as np
 import pytest
 from support import rng
-from support.rng import DEFAULT, LEGACY, MRG32K3A, PHILOX, SEEDED, SOBOL32, SOBOL64, XORWOW, Generator
+from support.rng import DEFAULT, LEGACY, MRG32K3A, MT19937, MTGP32, PHILOX, SEEDED, SOBOL32, SOBOL64, XORWOW, Generator
 
 SEED = 0xFEDC_BA98_7654_3210
 REALS = [("Uniform",), ("UniformDouble",)]
 REALS += [(f"{kind}Normal{width}", 0.5, 1.5) for kind in ("", "Log") for width in ("", "Double")]
 POISSON = [("Poisson", mean) for mean in (0.3, 47.5, 1999, 2000, 2000, 400000)]
+# Some generators change their method at these.
+POISSON_STEPS = [("Poisson", mean) for mean in (9.9, 10, 31.9, 32, 8000, 8001)]
 
 
 class Pair:
     def __init__(self, kind, gpu, **settings):
+        self.kind = kind
         self.both = Generator(kind, gpu, **settings), Generator(kind, library=rng.nvidias(), **settings)
 
     def set(self, **settings):
@@ -25,7 +28,7 @@ class Pair:
     def compare(self, count, form="", *parameters):
         got, expected = (generator.generate(count, form, *parameters) for generator in self.both)
         if "Normal" in form:  # The manual allows for differences in transcendental functions.
-            tolerance = 1e-13 if "Double" in form else 1e-5
+            tolerance = 1e-13 if "Double" in form and self.kind != MTGP32 else 1e-5  # That one widens floats.
             np.testing.assert_allclose(got, expected, tolerance, tolerance, err_msg=form)
         elif form == "Poisson" and parameters[0] >= 2000:  # These are rounded from normal numbers.
             assert abs(got.astype(int) - expected).max() <= 1 and (got != expected).sum() <= 1 + count / 1000
@@ -78,10 +81,35 @@ def test_a_long_run_on_the_host(kind):
         pair.compare(300_002, *form)
 
 
+@pytest.mark.parametrize(("ordering", "subsequences"), [(DEFAULT, 192), (LEGACY, 64)])
+def test_mtgp32(place, ordering, subsequences):
+    pair = Pair(MTGP32, place, seed=SEED, ordering=ordering)
+    for form in REALS + POISSON + POISSON_STEPS:
+        pair.compare(301, *form)
+    pair.compare(2 * 256 * subsequences + 5)
+    for settings in {"seed": SEED}, {"seed": 1}, {"ordering": DEFAULT}:
+        pair.set(**settings)
+        pair.compare(700)
+    for generator in pair.both:
+        generator.GenerateSeeds()
+    pair.compare(700)
+
+
+def test_mt19937(gpu):
+    """NVIDIA's takes seconds to seed, so one of its generators serves both of ours."""
+    pair = Pair(MT19937, gpu, seed=SEED)
+    host = Generator(MT19937, seed=SEED)
+    for form in REALS + POISSON:
+        pair.compare(61, *form)
+        host.generate(61, *form)
+    count = 8192 * 624 + 70_000  # Through every subsequence, and into their second batches.
+    np.testing.assert_array_equal(host.generate(count), pair.both[1].generate(count))
+
+
 @pytest.mark.parametrize(("kind", "bits"), [(SOBOL32, ""), (SOBOL64, "LongLong")])
 def test_sobol(place, kind, bits):
     pair = Pair(kind, place, dimensions=3)
-    for form in REALS:
+    for form in REALS + POISSON + POISSON_STEPS:
         pair.set(offset=0)
         pair.compare(3 * 333, *form)
     pair.compare(3 * 2500, bits)

@@ -4,3 +4,11 @@ find_package(Boost CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 ptx2amd_add_drop_in(curand.manifest SOURCES ${sources} LINK ptx2amd-kit Boost::headers)
 add_dependencies(ptx2amd-curand ptx2amd-rng-ptx)
+
+# MTGP32's parameter sets took Saito and Matsumoto a long search. Only cuRAND's public headers carry the same ones.
+find_file(PTX2AMD_MTGP32_PARAMETERS curand_mtgp32dc_p_11213.h HINTS ENV CUDAToolkit_ROOT ENV CUDA_PATH ENV CUDA_HOME
+          PATHS /usr/local/cuda PATH_SUFFIXES include targets/x86_64-linux/include)
+if(PTX2AMD_MTGP32_PARAMETERS)
+  set_property(SOURCE TwisterSeeds.cpp APPEND
+               PROPERTY COMPILE_DEFINITIONS PTX2AMD_MTGP32_PARAMETERS="${PTX2AMD_MTGP32_PARAMETERS}")
+endif()

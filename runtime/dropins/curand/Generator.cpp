@@ -11,9 +11,9 @@ std::shared_ptr<Generator> make(int type, Place place) {
   case 121:
     return makePseudorandom(Engine::Mrg, place);
   case 141:
-    unsupported("CURAND_RNG_PSEUDO_MTGP32");
+    return makeTwister(Engine::Mtgp32, place);
   case 142:
-    unsupported("CURAND_RNG_PSEUDO_MT19937");
+    return makeTwister(Engine::Mt19937, place);
   case 161:
     return makePseudorandom(Engine::Philox, place);
   case 200:

@@ -60,6 +60,7 @@ protected:
 };
 
 std::shared_ptr<Generator> makePseudorandom(Engine engine, Place place);
+std::shared_ptr<Generator> makeTwister(Engine engine, Place place);
 std::shared_ptr<Generator> makeSobol(Engine engine, Place place);
 
 using Generators = Handles<Generator, Generator *>;

@@ -1,8 +1,9 @@
-// The Poisson distribution: a square histogram for a small mean, and else a rounded normal number.
+// The Poisson distribution: a square histogram or a quantile for a small mean, and else a rounded normal number.
 #include "Generator.h"
 #include "kit/Upload.h"
 
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -30,18 +31,23 @@ struct DiscreteDistribution {
 
 namespace {
 
-constexpr double largestMean = 400000, smallestNormalMean = 2000;
-
-bool needsHistogram(double mean) {
-  if (!(mean > 0 && mean <= largestMean))
+/// cuRAND's choice for each generator.
+Distribution methodFor(double mean, Engine engine) {
+  if (!(mean > 0 && mean <= 400000))
     invalid("lambda is not above 0 and at most 400000");
-  return mean < smallestNormalMean;
+  if (engine == Engine::Mtgp32 || engine == Engine::Sobol32)
+    return mean < (engine == Engine::Mtgp32 ? 32 : 10) ? Distribution::Histogram
+           : mean <= 8000                              ? Distribution::Quantile
+                                                       : Distribution::RoundedNormal;
+  return mean >= 2000                ? Distribution::RoundedNormal
+         : engine == Engine::Sobol64 ? Distribution::Quantile
+                                     : Distribution::Histogram;
 }
 
 /// It has a column for each number whose probability does not underflow.
 class HistogramImage {
 public:
-  explicit HistogramImage(double mean) {
+  HistogramImage(double mean, Distribution method) {
     std::vector<double> shares;
     for (unsigned k = 0;; ++k) {
       int sign = 0;
@@ -52,10 +58,10 @@ public:
       else
         break;
     }
-    square(shares);
+    method == Distribution::Quantile ? accumulate(shares) : square(shares);
   }
 
-  size_t bytes() const { return limits.size() * (sizeof(double) + sizeof(unsigned)); }
+  size_t bytes() const { return limits.size() * sizeof(double) + aliases.size() * sizeof(unsigned); }
   Histogram onHost() const { return {limits.data(), aliases.data(), first, unsigned(limits.size())}; }
 
   Histogram upload(void *to, CUstream stream) const {
@@ -67,6 +73,12 @@ public:
   }
 
 private:
+  void accumulate(const std::vector<double> &shares) {
+    std::partial_sum(shares.begin(), shares.end(), std::back_inserter(limits));
+    for (double &limit : limits)
+      limit /= limits.back();
+  }
+
   /// Fills each short column from a tall one. This order gives NVIDIA's numbers: round and round the short ones, each
   /// time from the last tall one.
   void square(std::vector<double> &shares) {
@@ -108,11 +120,11 @@ struct Distributions {
 
 void curandGeneratePoisson(Generator *handle, unsigned *results, size_t count, double lambda) {
   Generator &generator = at(handle);
-  if (!needsHistogram(lambda))
-    return generate(handle, results, count, Distribution::RoundedNormal, lambda, std::sqrt(lambda));
-  HistogramImage image(lambda);
-  Request request{
-      .distribution = Distribution::Histogram, .results = results, .count = count, .histogram = image.onHost()};
+  Distribution method = methodFor(lambda, generator.engine);
+  if (method == Distribution::RoundedNormal)
+    return generate(handle, results, count, method, lambda, std::sqrt(lambda));
+  HistogramImage image(lambda, method);
+  Request request{.distribution = method, .results = results, .count = count, .histogram = image.onHost()};
   std::optional<Scratch> table;
   if (generator.place == Place::Device)
     request.histogram = image.upload(table.emplace(image.bytes(), generator.stream).data(), generator.stream);
@@ -128,8 +140,8 @@ void curandCreatePoissonDistribution(double lambda, DiscreteDistribution **distr
     DiscreteDistribution::Columns columns;
   } head{{.deviation = std::sqrt(lambda), .mean = lambda, .method = DiscreteDistribution::Method::RoundedNormal}};
   std::optional<HistogramImage> image;
-  if (needsHistogram(lambda))
-    image.emplace(lambda);
+  if (methodFor(lambda, Engine::Xorwow) == Distribution::Histogram)
+    image.emplace(lambda, Distribution::Histogram);
   auto memory = std::make_unique<DeviceMemory>(sizeof head + (image ? image->bytes() : 0));
   Head *onDevice = memory->as<Head>();
   if (image) {

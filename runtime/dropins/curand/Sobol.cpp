@@ -82,8 +82,6 @@ public:
   void generate(const Request &request) override {
     if (request.count % dimensions)
       throw Failure{lengthNotMultiple, "the count is not a multiple of the number of dimensions"};
-    if (request.distribution == Distribution::Histogram || request.distribution == Distribution::RoundedNormal)
-      unsupported("a Poisson distribution from a quasirandom generator");
     Quasirandom job{request, allDirections().data(), offset, engine == Engine::Sobol32 ? 32 : 64};
     Word64 points = job.request.count /= dimensions;
     if (place == Place::Host) {

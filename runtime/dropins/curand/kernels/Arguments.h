@@ -7,7 +7,7 @@ using Word64 = unsigned long long;
 
 inline constexpr int blockThreads = 64;
 
-enum class Engine : int { Xorwow, Mrg, Philox, Sobol32, Sobol64 };
+enum class Engine : int { Xorwow, Mrg, Philox, Mt19937, Mtgp32, Sobol32, Sobol64 };
 
 /// One of the subsequences that a pseudorandom generator interleaves.
 struct State {
@@ -32,11 +32,12 @@ struct Seeding {
   Jump bySteps, bySubsequences[subsequenceBits]; ///< The second is by each power of two.
 };
 
-enum class Distribution : int { Bits, Uniform, Normal, LogNormal, Histogram, RoundedNormal };
+enum class Distribution : int { Bits, Uniform, Normal, LogNormal, Histogram, Quantile, RoundedNormal };
 
 constexpr bool isNormal(Distribution kind) { return kind == Distribution::Normal || kind == Distribution::LogNormal; }
 
 /// Marsaglia's square histogram. Column j gives `first + j` below its limit, and else `first` plus its alias.
+/// For a quantile, the limits are the distribution function.
 struct Histogram {
   const double *limits;
   const unsigned *aliases;
@@ -60,6 +61,24 @@ struct Pseudorandom {
   Word64 seed;
   unsigned subsequences, next, width;
   unsigned given; ///< How many results of the next turn an earlier call has had.
+};
+
+struct MtgpParameters {
+  unsigned middle, leftShift, rightShift, mask, recursion[16], tempering[16];
+};
+
+/// One of a Mersenne Twister's subsequences. It makes a batch of words at a time, and has given `used` of them.
+struct TwisterState {
+  static constexpr unsigned length = 624;
+  unsigned words[length], used;
+  MtgpParameters parameters;
+};
+
+/// These subsequences take turns too.
+struct Twisting {
+  Request request;
+  TwisterState *states;
+  unsigned subsequences, next, given;
 };
 
 /// The results are `request.count` points, dimension after dimension.

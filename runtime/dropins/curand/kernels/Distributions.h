@@ -23,6 +23,10 @@ DEVICE unsigned lookUp(const Histogram &histogram, double uniform) {
   return histogram.first + (uniform < histogram.limits[column] ? column : histogram.aliases[column]);
 }
 
+DEVICE unsigned rounded(const Request &request, float normal) {
+  return unsigned(__builtin_floor(request.deviation * normal + request.mean + 0.5));
+}
+
 /// Makes the results of one turn, and passes each to `write` with its place in the turn.
 template <typename T, typename Source, typename Write>
 DEVICE void takeTurn(const Request &request, Source &source, Write write) {
@@ -30,9 +34,6 @@ DEVICE void takeTurn(const Request &request, Source &source, Write write) {
 #pragma unroll
     for (unsigned i = 0; i < Source::perTurn; ++i)
       write(i, make());
-  };
-  auto rounded = [&](float normal) {
-    return unsigned(__builtin_floor(request.deviation * normal + request.mean + 0.5));
   };
   if (request.distribution == Distribution::Uniform)
     return each([&] { return source.template uniform<T>(); });
@@ -43,7 +44,7 @@ DEVICE void takeTurn(const Request &request, Source &source, Write write) {
       return each([&] { return lookUp(request.histogram, source.coarseUniform()); });
     if (request.distribution == Distribution::RoundedNormal && source.state.hasSpare) {
       source.state.hasSpare = false;
-      return write(0, rounded(source.state.spare));
+      return write(0, rounded(request, source.state.spare));
     }
   }
 #pragma unroll
@@ -52,8 +53,8 @@ DEVICE void takeTurn(const Request &request, Source &source, Write write) {
     if (sizeof(T) == 8 || isNormal(request.distribution)) {
       write(i, scaled(request, first));
       write(i + 1, scaled(request, second));
-    } else if (write(i, rounded(first)); Source::perTurn > 1) {
-      write(i + 1, rounded(second));
+    } else if (write(i, rounded(request, first)); Source::perTurn > 1) {
+      write(i + 1, rounded(request, second));
     } else {
       source.state.spare = second;
       source.state.hasSpare = true;
@@ -94,9 +95,39 @@ template <typename T> DEVICE T quasiUniform(Word64 bits, int width) {
 template <typename T> DEVICE T quasiNormal(Word64 bits, int width) {
   bool isUpper = bits >> 32 > 1u << 31 || (sizeof(T) == 8 && bits > 1ull << 63);
   bits = isUpper ? ~bits : bits;
-  double below = sizeof(T) == 8 && width == 32 ? double(bits >> 32) * 0x1p-32 + 0x1p-33 : quasiUniform<T>(bits, width);
+  double below = sizeof(T) == 8 && width == 32 ? centredDouble(bits >> 32) : quasiUniform<T>(bits, width);
   T quantile = T(normalQuantile(below));
   return isUpper ? -quantile : quantile;
+}
+
+DEVICE unsigned quantileIn(const Histogram &table, double uniform) {
+  unsigned low = 0;
+#pragma unroll 1
+  for (unsigned high = table.columns - 1; low < high;)
+    if (unsigned middle = (low + high) / 2; table.limits[middle] < uniform)
+      low = middle + 1;
+    else
+      high = middle;
+  return table.first + low;
+}
+
+/// Makes a result from a single fraction, by the inverse of its distribution.
+template <typename T, typename Bits>
+DEVICE void storeInverse(const Request &request, Word64 at, Word64 bits, int width) {
+  Distribution kind = request.distribution;
+  auto *integers = static_cast<Bits *>(request.results);
+  if (kind == Distribution::Bits)
+    integers[at] = bits >> (64 - 8 * sizeof(Bits));
+  else if (kind == Distribution::Uniform)
+    static_cast<T *>(request.results)[at] = quasiUniform<T>(bits, width);
+  else if (sizeof(T) == 4 && kind == Distribution::Histogram)
+    integers[at] = lookUp(request.histogram, quasiUniform<double>(bits, width));
+  else if (sizeof(T) == 4 && kind == Distribution::Quantile)
+    integers[at] = quantileIn(request.histogram, quasiUniform<double>(bits, width));
+  else if (T normal = quasiNormal<T>(bits, width); sizeof(T) == 8 || isNormal(kind))
+    static_cast<T *>(request.results)[at] = scaled(request, normal);
+  else
+    integers[at] = rounded(request, normal);
 }
 
 /// Sobol's points in Gray code order (Antonov and Saleev, 1979), from point `first` of the call.
@@ -111,13 +142,7 @@ template <typename T, typename Bits> DEVICE void takePoints(const Quasirandom &j
     bits ^= directions[__builtin_ctzll(gray)];
 #pragma unroll 1
   for (Word64 i = first; i < request.count; i += stride, point += stride) {
-    Word64 at = dimension * request.count + i;
-    if (request.distribution == Distribution::Bits)
-      static_cast<Bits *>(request.results)[at] = bits >> (64 - 8 * sizeof(Bits));
-    else
-      static_cast<T *>(request.results)[at] = isNormal(request.distribution)
-                                                  ? scaled(request, quasiNormal<T>(bits, job.bits))
-                                                  : quasiUniform<T>(bits, job.bits);
+    storeInverse<T, Bits>(request, dimension * request.count + i, bits, job.bits);
     // A step of a power of two changes two bits of the Gray code.
     bits ^= directions[__builtin_ctzll(~(point | (stride - 1)) | top)] ^
             (job.strideBits ? directions[job.strideBits - 1] : 0);

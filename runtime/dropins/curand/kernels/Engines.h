@@ -10,6 +10,7 @@ namespace ptx2amd::rng {
 /// Each of these is in (0, 1].
 DEVICE float unitFloat(unsigned bits) { return float(bits) * 0x1p-32f + 0x1p-33f; }
 DEVICE double unitDouble(unsigned bits) { return (double(bits) + 1) * 0x1p-32; }
+DEVICE double centredDouble(unsigned bits) { return double(bits) * 0x1p-32 + 0x1p-33; }
 DEVICE double unitDoubleOf53(Word64 bits) { return double(bits) * 0x1p-53 + 0x1p-54; }
 
 /// A generator of words. A double takes two.
