@@ -94,6 +94,22 @@ def test_large_tiles(blas, operations):
     run_ex(blas, ["f32"] * 3, (509, 500, 37), operations)
 
 
+@pytest.mark.parametrize("operations", TRANSPOSES)
+def test_wide_loads_for_the_matrix_units(blas, operations):
+    """Small and large tiles, with edges that cut a thread's share of the rows or spare it, and every alignment."""
+    for types, shape, padding in [
+        ("f16 f16 f32", (136, 72, 104), 0),
+        ("bf16 f32 f32", (70, 66, 68), 2),
+        ("f16 f16 f32", (67, 35, 67), 5),
+        ("bf16 bf16 f32", (68, 36, 43), 0),
+        ("i8 i32 i32", (70, 33, 144), 0),
+        ("f16 f16 f32", (248, 1000, 72), 8),
+        ("bf16 bf16 f32", (252, 1004, 64), 4),
+        ("f16 f32 f32", (1144, 248, 35), 0),
+    ]:
+        run_ex(blas, types.split(), shape, operations, padding=padding)
+
+
 @pytest.mark.parametrize("name", LETTERS)
 def test_named_functions(blas, name):
     def call(function, batches=1, **options):

@@ -159,6 +159,26 @@ def test_types(dnn, type_name, layout):
         check(dnn, CASES[case], through_graph, type_name, [layout] * 3)
 
 
+# Their channels fill whole slices of a product, so the windows are read in place.
+IN_PLACE = {
+    "plain": Case((2, 32, 7, 6), (64, 32, 3, 3), (1, 1)),
+    "grouped": Case((2, 64, 7, 8), (64, 32, 3, 2), (2, 1), (2, 1), (1, 3), flips=True),
+    "volume": Case((1, 64, 3, 4, 5), (5, 64, 2, 3, 2), (1, 0, 1), (1, 1, 2), (1, 1, 1), padding_after=(0, 2, 1)),
+    "large tiles": Case((3, 32, 26, 25), (120, 32, 2, 1), (1, 0)),
+}
+
+
+@pytest.mark.parametrize(
+    ("type_name", "layouts"),
+    [("f16", "last last last"), ("bf16", "first first first"), ("f32", "first last last"), ("f32", "gaps gaps first")],
+)
+@pytest.mark.parametrize("case", IN_PLACE)
+def test_windows_that_are_read_in_place(dnn, case, type_name, layouts):
+    if paths.ON_NVIDIA and len(set(layouts.split())) > 1:
+        pytest.skip("NVIDIA's library lacks some of these")
+    check(dnn, IN_PLACE[case], through_graph, type_name, layouts.split(), *[2, 1] * (case == "grouped"))
+
+
 @pytest.mark.parametrize("case", ["strided", "skipping", "flipped", "grouped", "volume"])
 def test_the_legacy_api_blends_with_the_result(dnn, case):
     check(dnn, CASES[case], through_legacy, "f32", ["first"] * 3, 0.5, -2)

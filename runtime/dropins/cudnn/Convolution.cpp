@@ -1,5 +1,7 @@
-// Each pixel's window is unfolded into a row of a matrix, which cuBLAS's products then multiply.
+// A convolution is a product of the filter and the pixels' windows, which are read in place or else unfolded first.
 #include "Convolution.h"
+
+#include "Patches.h"
 
 #include <algorithm>
 
@@ -7,7 +9,6 @@ namespace ptx2amd::dnn {
 namespace {
 
 using blas::Matrix;
-using Windows = std::array<Window, 3>;
 
 /// The most that is unfolded at once.
 constexpr Index unfoldedBytes = 64 << 20;
@@ -84,55 +85,14 @@ public:
     Tensor part = work.take(x.type, {rowsAtOnce, x.size(0), depth});
     Matrix matrix{
         .data = part.data, .type = x.type, .rowStride = part.axes[0].stride, .columnStride = 1, .batchStride = depth};
-    Unfold job = describe();
-    job.to = part.data;
     for (Index first = 0; first < pixels; first += rowsAtOnce) {
-      job.firstPixel = first;
-      job.rows = std::min(rowsAtOnce, pixels - first);
-      work.launch("unfold", {blocksFor(job.rows, Unfold::tileRows) * blocksFor(job.columns.count, Unfold::tileColumns)},
-                  &job);
-      use(matrix, first, job.rows);
+      Index rows = std::min(rowsAtOnce, pixels - first);
+      Patches(x, w, y, windows).unfold(work, part.data, channelsLast, first, rows);
+      use(matrix, first, rows);
     }
   }
 
 private:
-  /// How many neighbouring channels a thread can move as one.
-  Index channelsPerUnit() const {
-    if (!channelsLast || x.axes[5].stride != 1)
-      return 1;
-    Index bytes = elementBytes(x.type), bits = 16 / bytes | uintptr_t(x.data) / bytes | x.size(5);
-    for (int i = 0; i < 5; ++i)
-      bits |= x.size(i) > 1 ? x.axes[i].stride : 0;
-    return bits & -bits;
-  }
-
-  Unfold describe() const {
-    Index unit = channelsPerUnit(), origin = 0;
-    Unfold job{.unitBytes = int(unit * elementBytes(x.type))};
-    // The axes of `columns` are those of x, with the filter's taps in place of space.
-    Tensor rows = x, columns = x;
-    columns.axes[5] = {x.size(5) / unit, x.axes[5].stride * unit};
-    for (int i = 0; i < 3; ++i) {
-      Index stride = x.size(i + 2) > 1 ? x.axes[i + 2].stride : 0;
-      rows.axes[i + 2] = {y.size(i + 2), stride * windows[i].stride};
-      columns.axes[i + 2] = {w.size(i + 3), stride * windows[i].dilation};
-      origin -= stride * windows[i].padding;
-      job.extents[i] = x.size(i + 2);
-      job.padding[i] = windows[i].padding;
-    }
-    auto walk = [&](Tensor source, Index Window::*step, const std::vector<int> &order) {
-      for (Axis &axis : source.axes)
-        axis.stride /= unit;
-      auto along = [&](int i) { return source.coordinate(i + 2, windows[i].*step); };
-      return walkOver({source, along(0), along(1), along(2)}, order);
-    };
-    job.from = advanced(x, origin).data;
-    job.pixels = walk(rows, &Window::stride, {1, 2, 3, 4});
-    job.columns =
-        walk(columns, &Window::dilation, channelsLast ? std::vector{0, 2, 3, 4, 5} : std::vector{0, 5, 2, 3, 4});
-    return job;
-  }
-
   const Tensor &x, &y, &w;
   const Windows &windows;
   const Index pixels, depth;
@@ -141,7 +101,45 @@ private:
   Index rowsAtOnce;
 };
 
+Tensor packChannelsLast(Work &work, const Tensor &tensor) {
+  Tensor copy = work.takeLike(tensor, tensor.type, byRows);
+  work.copy(copy, tensor);
+  return copy;
+}
+
+/// One tap is left to cuBLAS, which may then need no copy at all.
+bool readsInPlace(const Tensor &x, const Tensor &w) {
+  return x.type != DataType::F64 && x.size(5) * elementBytes(x.type) % Convolve::sliceBytes == 0 &&
+         w.select({3, 4, 5}).count() > 1;
+}
+
+void forwardInPlace(Work &work, const Tensor &x, const Tensor &w, const Tensor &y, const Windows &windows,
+                    Blend blend) {
+  // As a tensor of pixels, the filter has an image for each of y's channels.
+  Tensor filter = w.select({0, 1, 3, 4, 5, 2}), input = movesInChunks(x) ? x : packChannelsLast(work, x);
+  if (!filter.merged(2, 6) || !movesInChunks(filter))
+    filter = packChannelsLast(work, filter);
+  std::optional<Axis> depth = filter.merged(2, 6);
+  auto side = [](Index size) { return blas::dimension(size, "a product with a side"); };
+  Matrix a{filter.data, x.type, false, filter.axes[1].stride, 1, filter.axes[0].stride};
+  Matrix d{y.data, y.type, false, y.axes[5].stride, 1, y.axes[0].stride};
+  Convolve job = Patches(input, w, y, windows).inPlace();
+  job.product = {side(y.size(5)),
+                 side(job.pixels.count),
+                 side(depth->size),
+                 side(y.size(0)),
+                 a,
+                 job.product.b,
+                 d,
+                 d,
+                 {blend.alpha},
+                 {blend.beta}};
+  work.convolve(job);
+}
+
 void forward(Work &work, Tensor x, const Tensor &w, Tensor y, const Windows &windows, Blend blend) {
+  if (readsInPlace(x, w))
+    return forwardInPlace(work, x, w, y, windows, blend);
   // With channels first, each image is a matrix of its own. If they are not tiny, they take the place of the groups.
   const std::vector<int> byImages{1, 0, 2, 3, 4, 5};
   if (y.size(0) == 1 && !asMatrix(y) && asMatrix(y.select(byImages)) && y.select({2, 3, 4}).count() >= 32) {

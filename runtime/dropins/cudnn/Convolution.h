@@ -12,6 +12,8 @@ struct Window {
   Index padding = 0, stride = 1, dilation = 1;
 };
 
+using Windows = std::array<Window, 3>;
+
 /// Numbered as cudnnConvolutionMode_t.
 enum class ConvolutionMode : int { Convolution, CrossCorrelation };
 
@@ -43,7 +45,7 @@ private:
   /// The axes of x and y are group, image, three of space, and channel. Those of w are group, y's channel, x's
   /// channel, and three of space.
   Tensor x, w, y;
-  std::array<Window, 3> windows;
+  Windows windows;
   Blend blend;
 };
 

@@ -92,6 +92,27 @@ void Work::map(Map job, const Tensor &result, const Tensor &a, const Tensor &b, 
   launch("map", result.type, threads(job.walk.count), &job);
 }
 
+void Work::copy(const Tensor &to, const Tensor &from, Blend blend) {
+  auto fastest = [](const Tensor &tensor) {
+    std::vector<int> order = tensor.storageOrder();
+    std::erase_if(order, [&](int axis) { return tensor.size(axis) == 1; });
+    return order.empty() ? 0 : order.back();
+  };
+  int across = fastest(to);
+  if (!from.rank() || !from.data || from.type != to.type || to.type == DataType::F64 || blend.alpha != 1 ||
+      blend.beta != 0 || to.count() > INT_MAX || across == fastest(from) || to.size(across) < Transpose::side / 4)
+    return map({.blend = blend}, to, from);
+  std::vector<int> others = from.storageOrder();
+  std::erase(others, across);
+  Transpose job{from,
+                to,
+                unsigned(to.size(across)),
+                from.axes[across].stride,
+                to.axes[across].stride,
+                walkOver({from, to}, others)};
+  launch("transpose", {blocksFor(job.rows.count, Transpose::side) * blocksFor(job.columns, Transpose::side)}, &job);
+}
+
 void Work::softmax(Softmax job, const std::vector<int> &kept, const Tensor &result, const Tensor &values,
                    const Tensor &dy) {
   job.result = result;
@@ -116,6 +137,15 @@ void Work::multiply(Index m, Index n, Index k, Index batches, blas::Matrix a, bl
 
 void Work::multiply(const Tensor &d, const Tensor &a, const Tensor &b, Blend blend) {
   multiply(d.size(0), d.size(1), a.size(1), 1, matrixOf(a), matrixOf(b), matrixOf(d), blend);
+}
+
+void Work::convolve(Convolve job) {
+  if (!stream)
+    return;
+  auto [name, shape] = blas::tilingFor(job.product);
+  blas::forEachGrid(job.product, blas::tilesFor(job.product, shape), [&](Grid grid) {
+    kernels().launch(("convolve_" + name).c_str(), grid, shape.threads, *stream, &job);
+  });
 }
 
 void Work::addRows(Buffer sum, const Tensor &matrix) {

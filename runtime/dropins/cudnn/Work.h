@@ -53,7 +53,7 @@ public:
   /// Fills in the job's operands. They have the shape of the result.
   void map(Map job, const Tensor &result, const Tensor &a = {}, const Tensor &b = {}, const Tensor &c = {});
   /// Without data, the source is zero.
-  void copy(const Tensor &to, const Tensor &from, Blend blend = {}) { map({.blend = blend}, to, from); }
+  void copy(const Tensor &to, const Tensor &from, Blend blend = {});
   /// Fills in the job's operands, with a row for each position along the axes that are `kept`.
   void softmax(Softmax job, const std::vector<int> &kept, const Tensor &result, const Tensor &values,
                const Tensor &dy = {});
@@ -63,6 +63,7 @@ public:
   void multiply(Index m, Index n, Index k, Index batches, blas::Matrix a, blas::Matrix b, blas::Matrix d, Blend blend);
   /// The same for tensors of two axes.
   void multiply(const Tensor &d, const Tensor &a, const Tensor &b, Blend blend = {});
+  void convolve(Convolve job);
   /// Adds the sum of the rows of a matrix to a vector.
   void addRows(Buffer sum, const Tensor &matrix);
 

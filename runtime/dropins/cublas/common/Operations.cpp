@@ -2,6 +2,7 @@
 
 #include "RocBlas.h"
 #include "kit/Numbers.h"
+#include "ptx2amd/Base/Target.h"
 
 #include <algorithm>
 #include <climits>
@@ -37,39 +38,77 @@ void skipBatches(Matrix &matrix, Index count) {
                   count * (matrix.indirect ? Index(sizeof(void *)) : matrix.batchStride * elementBytes(matrix.type));
 }
 
-void launchBatches(const char *kernel, Index blocks, int threads, Gemm gemm, Stream stream) {
-  for (Index left = gemm.batches; left > 0; left -= gridLimit) {
-    launch(kernel, {blocks, 1, std::min(left, gridLimit)}, threads, stream, &gemm);
-    for (Matrix *matrix : {&gemm.a, &gemm.b, &gemm.c, &gemm.d})
-      skipBatches(*matrix, gridLimit);
-  }
-}
-
 Gemm transposed(const Gemm &g) {
   return {g.n,     g.m,   g.k, g.batches, g.b.transposed(), g.a.transposed(), g.c.transposed(), g.d.transposed(),
           g.alpha, g.beta};
 }
 
-std::pair<const char *, Tiling> kernelFor(const Gemm &gemm) {
-  switch (gemm.a.type) {
-  case DataType::F64:
-    return {"gemm_f64", mediumTiling};
-  case DataType::F16:
-    return {"gemm_f16", matrixTiling};
-  case DataType::BF16:
-    return {"gemm_bf16", matrixTiling};
-  case DataType::I8:
-    return {"gemm_i8", matrixTiling};
-  default:
-    // Large tiles need fewer loads, but pay off only if they are several and mostly full.
-    auto covered = [&](Index tile) { return blocksFor(gemm.m, tile) * blocksFor(gemm.n, tile) * tile * tile; };
-    Index large = covered(largeTiling.tile);
-    bool pays = large * gemm.batches >= 512 * 512 && large * 3 <= covered(smallTiling.tile) * 4;
-    return pays ? std::pair("gemm_f32_large", largeTiling) : std::pair("gemm_f32_small", smallTiling);
-  }
+/// `matrix` has a row for each of a tile's rows or columns.
+const char *layoutOf(const Matrix &matrix, Index rows, Index k) {
+  constexpr Index chunk = 16, slice = 64, strip = 8;
+  Index bytes = elementBytes(matrix.type), start = Index(matrix.data) | matrix.batchStride * bytes;
+  // The kernels keep offsets within a tile in 32 bits.
+  auto fits = [&](Index stride) { return stride >= 0 && stride * bytes * largeMatrixTiling.columns <= INT_MAX; };
+  if (matrix.indirect || k * bytes < slice)
+    return nullptr;
+  if (matrix.columnStride == 1 && (start | matrix.rowStride * bytes | k * bytes) % chunk == 0 && fits(matrix.rowStride))
+    return "Rows";
+  bool inStrips = bytes == 2 && (start | matrix.columnStride * bytes | rows * bytes) % strip == 0;
+  return matrix.rowStride == 1 && inStrips && fits(matrix.columnStride) ? "Columns" : nullptr;
+}
+
+constexpr const char *anyLayouts = "_AnyAny";
+
+/// How the name of a kernel for the matrix units ends.
+std::string layoutsOf(const Gemm &gemm) {
+  if (elementBytes(gemm.a.type) > 2)
+    return "";
+  const char *a = layoutOf(gemm.a, gemm.m, gemm.k), *b = layoutOf(gemm.b.transposed(), gemm.n, gemm.k);
+  return a && b ? std::string("_") + a + b : anyLayouts;
+}
+
+/// Elsewhere a warp's operands take so many registers that a large tile's sums do not fit.
+bool hasFastMatrixUnits(int device) {
+  std::string_view target = services().targetOf(device);
+  const Processor *processor = findProcessor(target.substr(0, target.find(':')));
+  return processor && (processor->has(Feature::MfmaI8K32) || processor->has(Feature::WmmaGfx11) ||
+                       processor->has(Feature::WmmaGfx12));
+}
+
+/// Large tiles need fewer loads, but pay off only if there are enough of them, and they are mostly full.
+bool paysOff(const Gemm &gemm, Tiling large, Tiling small) {
+  auto covered = [&](Tiling shape) { return tilesFor(gemm, shape) * shape.rows * shape.columns; };
+  int units = 0;
+  driver::cuDeviceGetAttribute(&units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, activeDevice());
+  return tilesFor(gemm, large) * gemm.batches >= units && covered(large) * 3 <= covered(small) * 4;
 }
 
 } // namespace
+
+Index tilesFor(const Gemm &gemm, Tiling shape) {
+  return blocksFor(gemm.m, shape.rows) * blocksFor(gemm.n, shape.columns);
+}
+
+std::pair<std::string, Tiling> tilingFor(const Gemm &gemm, bool mayBeLarge) {
+  DataType type = gemm.a.type;
+  if (type == DataType::F64)
+    return {"f64", mediumTiling};
+  if (type == DataType::F32)
+    return paysOff(gemm, largeTiling, smallTiling) ? std::pair("f32_large", largeTiling)
+                                                   : std::pair("f32_small", smallTiling);
+  std::string name = type == DataType::I8 ? "i8" : type == DataType::F16 ? "f16" : "bf16";
+  bool isLarge = mayBeLarge && type != DataType::I8 && hasFastMatrixUnits(activeDevice()) &&
+                 paysOff(gemm, largeMatrixTiling, smallMatrixTiling);
+  return isLarge ? std::pair(name + "_large", largeMatrixTiling) : std::pair(name + "_small", smallMatrixTiling);
+}
+
+void forEachGrid(Gemm &gemm, Index blocks, const std::function<void(Grid)> &use) {
+  for (Index left = gemm.batches; left > 0; left -= gridLimit) {
+    use({blocks, 1, std::min(left, gridLimit)});
+    for (Matrix *matrix : {&gemm.a, &gemm.b, &gemm.c, &gemm.d})
+      skipBatches(*matrix, gridLimit);
+  }
+}
 
 bool isFloating(DataType type) {
   return type == DataType::F16 || type == DataType::BF16 || type == DataType::F32 || type == DataType::F64;
@@ -166,7 +205,7 @@ Matrix storedMatrix(const void *data, DataType type, bool transposed, Index rows
 int dimension(Index size, const char *name) {
   requireAtLeast(name, size, 0);
   // A tile may overhang the edge, and its indices must fit too.
-  if (size > INT_MAX - largeTiling.tile)
+  if (size > INT_MAX - largeMatrixTiling.columns)
     unsupported(std::string(name) + " of " + std::to_string(size));
   return int(size);
 }
@@ -180,14 +219,18 @@ void runGemm(const Gemm &given, DataType scale, Stream stream) {
     return;
   if (isFloating(gemm.a.type) && (gemm.m == 1 || gemm.n == 1))
     return runGemv(gemm.n == 1 ? gemm : transposed(gemm), stream);
-  auto [kernel, tiling] = kernelFor(gemm);
-  launchBatches(kernel, blocksFor(gemm.m, tiling.tile) * blocksFor(gemm.n, tiling.tile), tiling.threads, gemm, stream);
+  std::string layouts = layoutsOf(gemm);
+  auto [name, shape] = tilingFor(gemm, /*mayBeLarge=*/layouts != anyLayouts);
+  name += layouts;
+  forEachGrid(gemm, tilesFor(gemm, shape),
+              [&](Grid grid) { launch(("gemm_" + name).c_str(), grid, shape.threads, stream, &gemm); });
 }
 
-void runGemv(const Gemm &gemm, Stream stream) {
+void runGemv(Gemm gemm, Stream stream) {
+  const char *kernel = gemm.a.type == DataType::F64 ? "gemv_f64" : "gemv_f32";
   if (gemm.m)
-    launchBatches(gemm.a.type == DataType::F64 ? "gemv_f64" : "gemv_f32", blocksFor(gemm.m, gemvRows(gemm.a)),
-                  vectorThreads, gemm, stream);
+    forEachGrid(gemm, blocksFor(gemm.m, gemvRows(gemm.a)),
+                [&](Grid grid) { launch(kernel, grid, vectorThreads, stream, &gemm); });
 }
 
 void runSolve(const Solve &job, Stream stream) {

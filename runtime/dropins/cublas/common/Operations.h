@@ -5,6 +5,8 @@
 #include "kit/Driver.h"
 #include "kit/Work.h"
 
+#include <functional>
+
 namespace ptx2amd::blas {
 
 template <typename T>
@@ -37,10 +39,16 @@ Matrix storedMatrix(const void *data, DataType type, bool transposed, Index rows
 /// A dimension, as the kernels take it.
 int dimension(Index size, const char *name);
 
+/// The best tiles for a product on this device, and how their kernel's name ends.
+std::pair<std::string, Tiling> tilingFor(const Gemm &gemm, bool mayBeLarge = true);
+Index tilesFor(const Gemm &gemm, Tiling shape);
+/// Divides the batches among as many launches as they need. `gemm` begins at each one's first.
+void forEachGrid(Gemm &gemm, Index blocks, const std::function<void(kit::Grid)> &use);
+
 /// Runs on rocBLAS if it can, else on our kernels. `scale` is the type that alpha and beta have on the device.
 void runGemm(const Gemm &gemm, DataType scale, Stream stream);
 /// The same on our kernels, for one column. It takes any mixture of floating-point types.
-void runGemv(const Gemm &gemm, Stream stream);
+void runGemv(Gemm gemm, Stream stream);
 
 /// Substitution, for a triangle of a few rows.
 void runSolve(const Solve &job, Stream stream);

@@ -97,11 +97,15 @@ struct Reduce {
   bool wideIndex; ///< A position is written as 64 bits.
 };
 
-/// The side of the square of D that a block computes, and its threads.
+/// The tile of D that a block computes, and its threads.
 struct Tiling {
-  int tile, threads;
+  int rows, columns, threads;
 };
-inline constexpr Tiling smallTiling{32, 64}, mediumTiling{64, 256}, largeTiling{128, 256}, matrixTiling{64, 128};
+inline constexpr Tiling smallTiling{32, 32, 64}, mediumTiling{64, 64, 256}, largeTiling{128, 128, 256};
+inline constexpr Tiling smallMatrixTiling{64, 64, 128}, largeMatrixTiling{128, 256, 256};
+
+/// Which of an operand's directions the matrix units' kernels may read in wide pieces. Its rows run along k.
+enum class Contiguous { Any, Rows, Columns };
 
 /// The block size of all other kernels.
 inline constexpr int vectorThreads = 256;

@@ -48,16 +48,34 @@ template <typename T> DEVICE T valueOf(const Factor &factor, Index batch = 0, In
   return factor.device.data ? View(factor.device, batch).load<T>(row, column) : T(factor.value);
 }
 
+template <typename T> using Run = T __attribute__((ext_vector_type(4)));
+
 /// The last step of a product, for results of the type `Stored`.
 template <typename T> struct Output {
   DEVICE Output(const Gemm &gemm, int batch)
       : c(gemm.c, batch), d(gemm.d, batch), alpha(valueOf<T>(gemm.alpha)), beta(valueOf<T>(gemm.beta)) {}
 
-  template <typename Stored> DEVICE void write(int row, int column, T sum) const {
+  template <typename Stored> DEVICE void write(int row, Index column, T sum) const {
     T value = alpha * sum;
     if (beta != 0)
       value += beta * T(c.at<Stored>(row, column));
     d.at<Stored>(row, column) = Stored(value);
+  }
+
+  /// For four rows, or as many as lie before `rows`.
+  template <typename Stored> DEVICE void writeRun(int row, int rows, Index column, Run<T> sums) const {
+    Global<Stored> *from = &c.at<Stored>(row, column), *to = &d.at<Stored>(row, column);
+    if (c.rowStride != 1 || d.rowStride != 1 || row + 4 > rows || (Index(from) | Index(to)) % sizeof(Run<Stored>)) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        if (row + i < rows)
+          write<Stored>(row + i, column, sums[i]);
+      return;
+    }
+    Run<T> values = alpha * sums;
+    if (beta != 0)
+      values += beta * __builtin_convertvector(*(Global<Run<Stored>> *)from, Run<T>);
+    *(Global<Run<Stored>> *)to = __builtin_convertvector(values, Run<Stored>);
   }
 
   View c, d;
@@ -66,12 +84,22 @@ template <typename T> struct Output {
 
 /// Where a block's tile lies. Blocks are numbered along x alone, where there is room for any shape; z is the batch.
 struct Corner {
-  DEVICE Corner(const Gemm &gemm, int tile) {
-    unsigned down = (gemm.m - 1u) / tile + 1, block = BLOCK_INDEX(x);
-    row = block % down * tile;
-    column = block / down * tile;
+  DEVICE Corner(const Gemm &gemm, Tiling shape) {
+    // They go across bands of a few tiles' height, so that those which run together share both A and B.
+    constexpr unsigned band = 8;
+    unsigned down = (gemm.m - 1u) / shape.rows + 1, across = (gemm.n - 1u) / shape.columns + 1, block = BLOCK_INDEX(x);
+    unsigned first = block / (band * across) * band, height = __builtin_elementwise_min(down - first, band);
+    block -= first * across;
+    row = (first + block % height) * shape.rows;
+    column = block / height * shape.columns;
   }
   int row, column;
+};
+
+/// For a loader of B whose columns are those of D. Another kind may move them, once the whole block has asked it to.
+struct PlainColumns {
+  DEVICE static void placeColumns() {}
+  DEVICE static Index placeOf(int column) { return column; }
 };
 
 } // namespace ptx2amd::blas

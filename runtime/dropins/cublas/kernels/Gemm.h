@@ -1,119 +1,18 @@
-// GEMM on the vector units. A block takes a square of D, and walks along k through shared memory.
+// The products on the vector units. The benchmark builds these natively too.
 #pragma once
 
-#include "Elements.h"
+#include "VectorGemm.h"
 
 namespace ptx2amd::blas {
 
-/// Carries one operand's slices, of `Tile` rows by `Depth`, from global to shared memory by way of registers.
-/// Neighbouring threads follow whichever of the two directions is contiguous.
-template <typename T, int Tile, int Depth, int Threads> class SliceLoader {
-public:
-  /// The padding keeps threads that run along k in different banks.
-  static constexpr int pitch = Tile + 4;
-
-  DEVICE SliceLoader(const View &matrix, int firstRow, int rows) : rowsLeft(rows - firstRow) {
-    bool alongK = matrix.columnStride == 1;
-    unsigned thread = THREAD_INDEX;
-    row = alongK ? thread / Depth : thread % Tile;
-    k = alongK ? thread % Depth : thread / Tile;
-    rowStep = alongK ? Threads / Depth : 0;
-    kStep = alongK ? 0 : Threads / Tile;
-    source = &matrix.at<T>(firstRow + row, k);
-    sourceStep = rowStep * matrix.rowStride + kStep * matrix.columnStride;
-    sliceStep = Depth * matrix.columnStride;
-  }
-
-  DEVICE void fetch(int kLeft) {
-    if (rowsLeft >= Tile && kLeft >= Depth) {
-#pragma unroll
-      for (int i = 0; i < count; ++i)
-        held[i] = source[i * sourceStep];
-    } else {
-#pragma unroll
-      for (int i = 0; i < count; ++i)
-        held[i] = row + i * rowStep < rowsLeft && k + i * kStep < kLeft ? source[i * sourceStep] : 0;
-    }
-    source += sliceStep;
-  }
-
-  DEVICE void deposit(T *slice) const {
-#pragma unroll
-    for (int i = 0; i < count; ++i)
-      slice[k * pitch + row + i * (kStep * pitch + rowStep)] = held[i];
-  }
-
-private:
-  static constexpr int count = Tile * Depth / Threads;
-  T held[count];
-  Global<T> *source;
-  Index sourceStep, sliceStep;
-  int rowsLeft, row, k, rowStep, kStep;
-};
-
-/// A thread computes `Side` by `Side` elements, in runs of four that are spread evenly over the tile.
-template <typename T, int Tile, int Side, int Threads> DEVICE void tiledGemm(const Gemm &gemm) {
-  constexpr int depth = 16, across = Tile / Side;
-  static_assert(across * across == Threads);
-  using Loader = SliceLoader<T, Tile, depth, Threads>;
-  struct alignas(16) Run {
-    T items[4];
-  };
-  static SHARED T aSlice[depth * Loader::pitch], bSlice[depth * Loader::pitch];
-
-  int batch = BLOCK_INDEX(z);
-  Corner corner(gemm, Tile);
-  Output<T> output(gemm, batch);
-  Loader a(View(gemm.a, batch), corner.row, gemm.m), b(View(gemm.b.transposed(), batch), corner.column, gemm.n);
-  int row = unsigned(THREAD_INDEX) % across * 4, column = unsigned(THREAD_INDEX) / across * 4;
-  auto offset = [](int i) { return i / 4 * (4 * across) + i % 4; };
-
-  T sums[Side][Side] = {};
-  // The first round only fetches. After that, each slice is in flight while the one before it is multiplied.
-  for (int left = output.alpha == 0 ? 0 : gemm.k, ready = 0; left > 0 || ready > 0; ready = left, left -= depth) {
-    if (left > 0) {
-      a.fetch(left);
-      b.fetch(left);
-    }
-#pragma unroll 1
-    for (int first = 0; first < depth && first < ready; first += 4)
-#pragma unroll
-      for (int k = first; k < first + 4; ++k) {
-        Run x[Side / 4], y[Side / 4];
-#pragma unroll
-        for (int i = 0; i < Side; i += 4) {
-          x[i / 4] = *(Run *)&aSlice[k * Loader::pitch + row + offset(i)];
-          y[i / 4] = *(Run *)&bSlice[k * Loader::pitch + column + offset(i)];
-        }
-#pragma unroll
-        for (int i = 0; i < Side * Side; ++i)
-          sums[i / Side][i % Side] += x[i % Side / 4].items[i % 4] * y[i / Side / 4].items[i / Side % 4];
-      }
-    if (left <= 0)
-      break;
-    BARRIER();
-    a.deposit(aSlice);
-    b.deposit(bSlice);
-    BARRIER();
-  }
-
-#pragma unroll
-  for (int j = 0; j < Side; ++j)
-    if (int n = corner.column + column + offset(j); n < gemm.n)
-#pragma unroll
-      for (int i = 0; i < Side; ++i)
-        if (int m = corner.row + row + offset(i); m < gemm.m)
-          output.template write<T>(m, n, sums[j][i]);
+template <typename T, Tiling Shape> DEVICE void plainVectorGemm(const Gemm &gemm) {
+  Corner corner(gemm, Shape);
+  SliceLoader<T, Shape> b(View(gemm.b.transposed(), BLOCK_INDEX(z)), corner.column, gemm.n);
+  vectorGemm<T, Shape>(gemm, corner, b);
 }
 
-KERNEL(largeTiling.threads) gemm_f32_large(Gemm gemm) {
-  tiledGemm<float, largeTiling.tile, 8, largeTiling.threads>(gemm);
-}
-KERNEL(smallTiling.threads) gemm_f32_small(Gemm gemm) {
-  tiledGemm<float, smallTiling.tile, 4, smallTiling.threads>(gemm);
-}
-KERNEL(mediumTiling.threads) gemm_f64(Gemm gemm) {
-  tiledGemm<double, mediumTiling.tile, 4, mediumTiling.threads>(gemm);
-}
+KERNEL(largeTiling.threads) gemm_f32_large(Gemm gemm) { plainVectorGemm<float, largeTiling>(gemm); }
+KERNEL(smallTiling.threads) gemm_f32_small(Gemm gemm) { plainVectorGemm<float, smallTiling>(gemm); }
+KERNEL(mediumTiling.threads) gemm_f64(Gemm gemm) { plainVectorGemm<double, mediumTiling>(gemm); }
 
 } // namespace ptx2amd::blas

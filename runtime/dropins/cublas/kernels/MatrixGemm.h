@@ -1,74 +1,18 @@
-// GEMM on the matrix units. Each of four warps takes a quarter of the block's square of D.
+// GEMM on the matrix units. The block's warps lie in two rows over its tile of D, and each takes a square.
 #pragma once
 
-#include "Elements.h"
+#include "Chunks.h"
 
 namespace ptx2amd::blas {
 
-/// Sixteen bytes of one row, along k.
-using Chunk = unsigned __attribute__((ext_vector_type(4)));
-
-inline constexpr int chunksPerRow = 4;
-/// The padding keeps the eight rows of an ldmatrix in different banks.
-inline constexpr int chunkPitch = chunksPerRow + 1;
-
-/// Carries one operand's slices from global to shared memory. `Bits` is an unsigned integer as wide as an element.
-template <typename Bits> class ChunkLoader {
-public:
-  static constexpr int perChunk = sizeof(Chunk) / sizeof(Bits), depth = chunksPerRow * perChunk;
-
-  DEVICE ChunkLoader(const View &matrix, int firstRow, int rows) : step(matrix.columnStride) {
-    unsigned thread = THREAD_INDEX;
-    row = step == 1 ? thread / 2 : thread % matrixTiling.tile;
-    chunk = (step == 1 ? thread % 2 : thread / matrixTiling.tile) * count;
-    // Rows beyond the edge give results that are not stored, so any row will do for them.
-    source = &matrix.at<Bits>(firstRow + row < rows ? firstRow + row : 0, chunk * perChunk);
-    whole = step == 1 && (matrix.address | matrix.rowStride * sizeof(Bits)) % sizeof(Chunk) == 0;
-  }
-
-  DEVICE void fetch(int kLeft) {
-    if (whole && kLeft >= depth) {
-      for (int i = 0; i < count; ++i)
-        held[i] = ((Global<Chunk> *)source)[i];
-    } else {
-      // A read beyond the edge is redirected to the last element, and then dropped.
-      int last = kLeft - 1 - chunk * perChunk;
-#pragma unroll
-      for (int i = 0; i < count * 4; ++i) {
-        unsigned word = 0;
-#pragma unroll
-        for (int j = 0; j < perChunk / 4; ++j) {
-          int k = i * (perChunk / 4) + j;
-          unsigned element = source[(k < last ? k : last) * step];
-          word |= (k <= last ? element : 0) << j * 8 * sizeof(Bits);
-        }
-        held[i / 4][i % 4] = word;
-      }
-    }
-    source += depth * step;
-  }
-
-  DEVICE void deposit(Chunk *slice) const {
-    for (int i = 0; i < count; ++i)
-      slice[row * chunkPitch + chunk + i] = held[i];
-  }
-
-private:
-  static constexpr int count = matrixTiling.tile * chunksPerRow / matrixTiling.threads;
-  Chunk held[count];
-  Global<Bits> *source;
-  Index step;
-  int row, chunk;
-  bool whole;
-};
-
 /// Sixteen rows of two chunks: an A operand, or the B operands of two instructions interleaved.
-DEVICE Chunk loadFragment(const Chunk *corner) {
+template <int Rows> DEVICE Chunk loadFragment(ChunkSlice<Rows> &slice, unsigned row, unsigned chunk) {
   unsigned lane = THREAD_INDEX % 32u, w0, w1, w2, w3;
-  auto *address = (const Chunk __attribute__((address_space(3))) *)(corner + lane % 16 * chunkPitch + lane / 16);
+  // The slice's pattern repeats after 32 rows, so what lies beyond those is a constant offset.
+  Chunk *own = &slice.at(row % 32 + lane % 16, chunk + lane / 16) + row / 32 * 32;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(w0), "=r"(w1), "=r"(w2), "=r"(w3)
-               : "r"(unsigned(Index(address)))
+               : "r"(unsigned(Index((Chunk __attribute__((address_space(3))) *)own)))
                : "memory");
   return {w0, w1, w2, w3};
 }
@@ -84,67 +28,108 @@ MULTIPLY(__bf16, float, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
 MULTIPLY(signed char, int, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
 #undef MULTIPLY
 
-/// Writes a block's sums from shared memory, where they lie column by column.
-template <typename Scale, typename Stored, typename Sum>
-DEVICE void writeTile(const Gemm &gemm, Corner corner, const Sum *sums, int pitch) {
-  constexpr int tile = matrixTiling.tile;
-  Output<Scale> output(gemm, BLOCK_INDEX(z));
-  int row = unsigned(THREAD_INDEX) % tile;
-  if (corner.row + row < gemm.m)
+/// D is f32, or else `Stored`, which is scaled as `Sum`.
+template <typename Element> struct Results {
+  using Sum = float;
+  using Stored = Element;
+};
+template <> struct Results<signed char> {
+  using Sum = int;
+  using Stored = int;
+};
+
+/// Eight columns of a warp's square, on their way to D.
+template <typename Sum, int Side> struct Stage {
+  static constexpr int width = 8;
+
+  template <typename Scale, typename Stored, typename Columns>
+  DEVICE void write(const Gemm &gemm, int firstRow, int firstColumn, const Columns &columns) const {
+    Output<Scale> output(gemm, BLOCK_INDEX(z));
 #pragma unroll 1
-    for (int column = unsigned(THREAD_INDEX) / tile; column < tile && corner.column + column < gemm.n;
-         column += matrixTiling.threads / tile)
-      output.template write<Stored>(corner.row + row, corner.column + column, Scale(sums[column * pitch + row]));
-}
+    for (unsigned run = THREAD_INDEX % 32u; run < width * Side / 4; run += 32) {
+      // Neighbouring lanes follow whichever direction is contiguous.
+      bool down = gemm.d.rowStride == 1;
+      int row = (down ? run % (Side / 4) : run / width) * 4, column = down ? run / (Side / 4) : run % width;
+      if (firstColumn + column < gemm.n)
+        output.template writeRun<Stored>(firstRow + row, gemm.m, columns.placeOf(firstColumn + column),
+                                         __builtin_convertvector(*(Run<Sum> *)&sums[column][row], Run<Scale>));
+    }
+  }
 
-/// D is f32, or else of the type `Stored`, which is scaled as `Sum`.
-template <typename Element, typename Bits, typename Sum, typename Stored> DEVICE void matrixGemm(const Gemm &gemm) {
-  constexpr int tile = matrixTiling.tile, sumPitch = tile + 4;
-  static SHARED Sum staged[tile * sumPitch];
-  Chunk *aSlice = (Chunk *)staged, *bSlice = aSlice + tile * chunkPitch;
+  alignas(16) Sum sums[width][Side + 4];
+};
 
-  Corner corner(gemm, tile);
-  int batch = BLOCK_INDEX(z);
-  ChunkLoader<Bits> a(View(gemm.a, batch), corner.row, gemm.m);
-  ChunkLoader<Bits> b(View(gemm.b.transposed(), batch), corner.column, gemm.n);
+/// `b` loads the tile's columns, as a ChunkLoader does.
+template <typename Element, Tiling Shape, Contiguous OfA, typename Columns>
+DEVICE void matrixGemm(const Gemm &gemm, Corner corner, Columns &b) {
+  using Sum = Results<Element>::Sum;
+  constexpr int side = Shape.rows / 2, across = side / 16, depth = sliceDepth<Element>;
+  static_assert(Shape.columns / side * 64 == Shape.threads);
+  static SHARED union {
+    struct {
+      ChunkSlice<Shape.rows> a;
+      ChunkSlice<Shape.columns> b;
+    } slices;
+    Stage<Sum, side> stages[Shape.threads / 32];
+  } shared;
+
+  ChunkLoader<Element, Shape.rows, Shape.threads, OfA> a(View(gemm.a, BLOCK_INDEX(z)), corner.row, gemm.m);
   unsigned warp = THREAD_INDEX / 32u, lane = THREAD_INDEX % 32u;
-  int row = warp % 2 * 32, column = warp / 2 * 32;
+  unsigned row = warp % 2 * side, column = warp / 2 * side;
 
-  Sum sums[2][4][4] = {};
-  for (int left = valueOf<float>(gemm.alpha) == 0 ? 0 : gemm.k; left > 0; left -= a.depth) {
-    a.fetch(left);
-    b.fetch(left);
-    a.deposit(aSlice);
-    b.deposit(bSlice);
+  Sum sums[2 * across][across][4] = {};
+  int left = valueOf<float>(gemm.alpha) == 0 ? 0 : gemm.k;
+  if (left > 0) {
+    a.begin(shared.slices.a, left);
+    b.begin(shared.slices.b, left);
+  }
+  // Each slice is in flight while the one before it is multiplied.
+  while (left > 0) {
     BARRIER();
+    left -= depth;
+    if (left > 0) {
+      a.fetch(left);
+      b.fetch(left);
+    }
 #pragma unroll
     for (int chunk = 0; chunk < chunksPerRow; chunk += 2) {
-      Chunk x[2], y[2];
-      for (int i = 0; i < 2; ++i) {
-        x[i] = loadFragment(aSlice + (row + 16 * i) * chunkPitch + chunk);
-        y[i] = loadFragment(bSlice + (column + 16 * i) * chunkPitch + chunk);
+      Chunk x[across], y[across];
+#pragma unroll
+      for (int i = 0; i < across; ++i) {
+        x[i] = loadFragment(shared.slices.a, row + 16 * i, chunk);
+        y[i] = loadFragment(shared.slices.b, column + 16 * i, chunk);
       }
 #pragma unroll
-      for (int i = 0; i < 8; ++i)
-        multiply(Element(), sums[i / 4][i % 4], x[i / 4], y[i % 4 / 2][i % 2], y[i % 4 / 2][i % 2 + 2]);
+      for (int j = 0; j < 2 * across; ++j)
+#pragma unroll
+        for (int i = 0; i < across; ++i)
+          multiply(Element(), sums[j][i], x[i], y[j / 2][j % 2], y[j / 2][j % 2 + 2]);
     }
     BARRIER();
+    if (left <= 0)
+      break;
+    a.deposit(shared.slices.a, left);
+    b.deposit(shared.slices.b, left);
   }
 
+  b.placeColumns();
+  auto &stage = shared.stages[warp];
+#pragma unroll 1
+  for (int round = 0; round < 2 * across; ++round) {
 #pragma unroll
-  for (int i = 0; i < 32; ++i) {
-    int m = row + i / 16 * 16 + i % 4 / 2 * 8 + lane / 4, n = column + i % 16 / 4 * 8 + lane % 4 * 2 + i % 2;
-    staged[n * sumPitch + m] = sums[i / 16][i % 16 / 4][i % 4];
+    for (int j = 0; j < 2 * across; ++j)
+      if (j == round)
+#pragma unroll
+        for (int i = 0; i < 4 * across; ++i)
+          stage.sums[lane % 4 * 2 + i % 2][i / 2 * 8 + lane / 4] = sums[j][i / 4][i % 4];
+    __nvvm_bar_warp_sync(-1);
+    int firstRow = corner.row + row, firstColumn = corner.column + column + round * stage.width;
+    if (gemm.d.type == DataType::F32)
+      stage.template write<float, float>(gemm, firstRow, firstColumn, b);
+    else
+      stage.template write<Sum, typename Results<Element>::Stored>(gemm, firstRow, firstColumn, b);
+    __nvvm_bar_warp_sync(-1);
   }
-  BARRIER();
-  if (gemm.d.type == DataType::F32)
-    writeTile<float, float>(gemm, corner, staged, sumPitch);
-  else
-    writeTile<Sum, Stored>(gemm, corner, staged, sumPitch);
 }
-
-KERNEL(matrixTiling.threads) gemm_f16(Gemm gemm) { matrixGemm<_Float16, unsigned short, float, _Float16>(gemm); }
-KERNEL(matrixTiling.threads) gemm_bf16(Gemm gemm) { matrixGemm<__bf16, unsigned short, float, __bf16>(gemm); }
-KERNEL(matrixTiling.threads) gemm_i8(Gemm gemm) { matrixGemm<signed char, unsigned char, int, int>(gemm); }
 
 } // namespace ptx2amd::blas

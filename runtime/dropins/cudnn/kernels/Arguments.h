@@ -61,6 +61,15 @@ struct Map {
   Walk walk;
 };
 
+/// A copy from a tensor whose rows are near each other, to one whose columns are. The walk is over both.
+struct Transpose {
+  static constexpr int side = 64;
+  Buffer from, to;
+  unsigned columns;
+  Index fromStride, toStride; ///< Between columns.
+  Walk rows;
+};
+
 /// Writes the window of each pixel as a row of a matrix. Both walks are over the source, and its three coordinates.
 struct Unfold {
   static constexpr int tileRows = 128, tileColumns = 32;
@@ -69,6 +78,16 @@ struct Unfold {
   unsigned firstPixel, rows, extents[3];
   int padding[3];
   Walk pixels, columns;
+};
+
+/// A product of the filter and the windows of B's pixels. The walks are over x and its three coordinates, and that of
+/// the pixels also over y, in place of D's columns.
+struct Convolve {
+  static constexpr int sliceBytes = 64; ///< A pixel's channels are contiguous, and fill a number of these.
+  blas::Gemm product;
+  int channels, padding[3];
+  unsigned extents[3];
+  Walk pixels, taps;
 };
 
 /// A tensor as rows, each of which a part of a block works on together.
