@@ -79,21 +79,17 @@ def accumulator(tile, i, j):
     return [f"%c{i}_{j}_{e}" for e in range((8 if tile.wmma else 4) * mx.bits_of(tile.c) // 32)]
 
 
-def braces(names):
-    return "{" + ", ".join(names) + "}"
-
-
 def mma_step(tile):
     text = ldmatrix_tiles(tile, "a", 4) + ldmatrix_tiles(tile, "b", 4 if tile.order == "rows" else 2)
     for i, j, k in places(tile):
         terms = range(k, k + tile.mma_k, 16 // tile.size)
         a = [f"%a{i + half}_{term}" for term in terms for half in (0, 8)]
         b = [f"%b{j}_{term}" for term in terms]
-        c = braces(accumulator(tile, i, j))
+        c = mx.braces(accumulator(tile, i, j))
         types = f"{tile.c}.{tile.kind}.{tile.kind}.{tile.c}"
         a, metadata = (a[: len(a) // 2], ", %metadata, 0") if tile.sparse else (a, "")
         opcode = f"mma{tile.sparse}.sync.aligned.m16n8k{tile.mma_k}.row.col.{types}"
-        text += f"{opcode} {c}, {braces(a)}, {braces(b)}, {c}{metadata};\n"
+        text += f"{opcode} {c}, {mx.braces(a)}, {mx.braces(b)}, {c}{metadata};\n"
     return text
 
 
@@ -111,7 +107,7 @@ def wmma_step(tile):
                     f".reg .b32 %{name}<{count}>; wmma.load.{r}.sync.aligned.{layouts[r]}.{shape}.shared.{tile.kind}"
                 )
                 text += f" {operands[-1]}, [%s{r}+{tile.offset(r, line, k)}], {tile.shape(r)[1]};\n"
-        c = braces(accumulator(tile, i, j))
+        c = mx.braces(accumulator(tile, i, j))
         types = f"{tile.c}.{tile.c}" if tile.kind == "f16" else f"{tile.c}.{tile.kind}.{tile.kind}.{tile.c}"
         text += (
             f"wmma.mma.sync.aligned.{layouts['a']}.{layouts['b']}.{shape}.{types} {c}, {', '.join(operands)}, {c};\n"
@@ -164,7 +160,7 @@ def kernel(tile):
         names, start = accumulator(tile, i, j), (i * tile.n + j) * size
         if tile.wmma:
             store = f"wmma.store.d.sync.aligned.row.m16n16k{tile.mma_k}.global.{tile.c}"
-            body += f"{store} [%pc+{start}], {braces(names)}, {tile.n};\n"
+            body += f"{store} [%pc+{start}], {mx.braces(names)}, {tile.n};\n"
         for e, name in enumerate([] if tile.wmma else names):
             half, column = divmod(e, len(names) // 2)
             body += f"st.global.b32 [%at+{start + half * 8 * tile.n * size + 4 * column}], {name};\n"
@@ -232,3 +228,18 @@ def test_tile(gpu, tile):
         module.launch("k", *operands, c, np.uint32([steps]), count, block=threads)
         np.testing.assert_array_equal(mx.decode(mx.unpack(c, tile.c), tile.c), expected)
         assert count.tolist() == ([threads_run, sum(range(threads_run))] if COUNT in kernel(tile) else [0, 0])
+
+
+@pytest.mark.parametrize("start", [0, 2**31 - 2**21])
+@pytest.mark.parametrize("rising", [3, 2047, 2048, 2049, 2060])
+def test_sums_saturate_late_in_a_loop(gpu, start, rising):
+    """From zero, two products of 2^19 in each round reach the limit in round 2,048. Five more rounds come back down."""
+    c = mx.registers("c", 4)
+    product = f"mma.sync.aligned.m16n8k32.row.col.satfinite.s32.s8.s8.s32 {c}, {{%a, %a, %a, %a}}, {{%b, %b}}, {c};"
+    body = f""".reg .b32 %a, %b, %c<4>, %left; ld.global.u32 %left, [%pn]; mov.b32 %a, 0x80808080;
+        {"".join(f"mov.b32 %c{i}, {start};" for i in range(4))}
+        again: setp.gt.s32 %p, %left, 0; selp.b32 %b, 0x80808080, 0x01010101, %p; {product * 2}
+        sub.s32 %left, %left, 1; setp.ne.s32 %p, %left, -5; @%p bra again; {mx.per_thread("st", "c", "pc", 4)}"""
+    sums = np.zeros((64, 4), np.int32)
+    gpu.load(mx.HEADER + mx.kernel("k", "fixed", ["pc", "pn"], body)).launch("k", sums, np.int32([rising]), block=64)
+    np.testing.assert_array_equal(sums, min(start + rising * 2**20, 2**31 - 1) - 5 * 2 * 32 * 128)

@@ -178,8 +178,12 @@ def sparse_operand(rng, form, stored, *, ordered):
     return dense.reshape(warps, 16, form.k), metadata
 
 
+def braces(names):
+    return "{" + ", ".join(names) + "}"
+
+
 def registers(name, count):
-    return "{" + ", ".join(f"%{name}{i}" for i in range(count)) + "}"
+    return braces(f"%{name}{i}" for i in range(count))
 
 
 HEADER = ".version 8.7\n.target sm_90\n.address_size 64\n"

@@ -1,10 +1,12 @@
 // A loop around wgmma starts its next copies after the products, and counts on the tensor core's working meanwhile.
 // Here both end at once, so the copies' loads move up before the products. Their stores stay where they are.
+#include "Hoisting.h"
 #include "ptx2amd/Lower/Passes.h"
 #include "ptx2amd/Ops/WarpOps.h"
 
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
@@ -18,11 +20,18 @@ namespace {
 /// Each load keeps up to four registers while the products run.
 constexpr unsigned loadLimit = 8;
 
+/// The registers that one batch of loads may fill.
+constexpr unsigned batchLimit = 40;
+
+template <typename Access> bool isPlain(const Value &value, unsigned space) {
+  const auto *access = dyn_cast<Access>(&value);
+  return access && access->isSimple() && access->getPointerAddressSpace() == space;
+}
+bool loadsGlobal(const Value &value) { return isPlain<LoadInst>(value, AMDGPUAS::GLOBAL_ADDRESS); }
+bool storesShared(const Value &value) { return isPlain<StoreInst>(value, AMDGPUAS::LOCAL_ADDRESS); }
+
 bool isCopy(const Instruction &inst) {
-  const auto *load = dyn_cast<LoadInst>(&inst);
-  const auto *store = load && load->hasOneUse() ? dyn_cast<StoreInst>(load->user_back()) : nullptr;
-  return store && load->isSimple() && load->getPointerAddressSpace() == AMDGPUAS::GLOBAL_ADDRESS &&
-         store->getPointerAddressSpace() == AMDGPUAS::LOCAL_ADDRESS;
+  return loadsGlobal(inst) && inst.hasOneUse() && storesShared(*inst.user_back());
 }
 
 /// Whether this may write global memory, or learn that another thread has.
@@ -70,7 +79,49 @@ void overlap(BasicBlock &block, const Target &target) {
     IRBuilder<>(&first).CreateIntrinsic(Intrinsic::amdgcn_wave_barrier, {});
 }
 
+bool endsBatch(const Instruction &inst, const LoopInfo &loops) {
+  // In a loop, defer-copies tells a copy's group by the place of its load.
+  if (ops::opOf(&inst) == ops::Op::CommitCopies)
+    return loops.getLoopFor(inst.getParent());
+  const auto *call = dyn_cast<CallInst>(&inst);
+  return inst.isTerminator() || (call && call->isConvergent()) || (inst.mayHaveSideEffects() && !storesShared(inst));
+}
+
+/// Moves the loads that follow up to `first`. Returns where the next batch may start.
+Instruction *gatherBatch(Instruction &first, const LoopInfo &loops) {
+  auto registersOf = [](const Instruction &load) {
+    return divideCeil(load.getDataLayout().getTypeStoreSize(load.getType()), 4);
+  };
+  Instruction *next = first.getNextNode();
+  Instruction *end =
+      new FenceInst(first.getContext(), AtomicOrdering::AcquireRelease, SyncScope::SingleThread, next->getIterator());
+  uint64_t registers = registersOf(first);
+  bool hasStored = false, hasOvertaken = false;
+  while (!endsBatch(*next, loops)) {
+    Instruction *inst = std::exchange(next, next->getNextNode());
+    hasStored |= storesShared(*inst);
+    if (!loadsGlobal(*inst))
+      continue;
+    if (registers += registersOf(*inst);
+        registers > batchLimit || !makeAvailable(getLoadStorePointerOperand(inst), *end)) {
+      next = inst;
+      break;
+    }
+    inst->moveBefore(end->getIterator());
+    hasOvertaken |= hasStored;
+  }
+  if (!hasOvertaken)
+    end->eraseFromParent();
+  return next;
+}
+
 } // namespace
+
+void batchLoads(Function &function, const LoopInfo &loops) {
+  for (BasicBlock &block : function)
+    for (Instruction *inst = &block.front(); inst;)
+      inst = loadsGlobal(*inst) ? gatherBatch(*inst, loops) : inst->getNextNode();
+}
 
 void overlapCopies(Module &module, const PassContext &context) {
   SmallSetVector<BasicBlock *, 8> blocks;

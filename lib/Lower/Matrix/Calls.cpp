@@ -3,6 +3,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -40,13 +41,60 @@ void splitStructPhis(Value *aggregate) {
   splitStructPhis(aggregate);
 }
 
+struct Byte {
+  Value *value;
+  unsigned index;
+  bool operator==(const Byte &) const = default;
+};
+
+/// Follows a byte back through whatever only moves it.
+Byte trace(Byte byte) {
+  using namespace PatternMatch;
+  Value *value = stripCasts(byte.value), *x = nullptr, *y = nullptr;
+  unsigned bytes = value->getType()->getPrimitiveSizeInBits() / 8;
+  uint64_t number = 0;
+  auto from = [&](Value *source, uint64_t index) {
+    bool isInside = index < source->getType()->getPrimitiveSizeInBits() / 8;
+    return isInside ? trace({source, static_cast<unsigned>(index)}) : Byte{value, byte.index};
+  };
+  if (value->getType()->isVectorTy() || value->getType()->getPrimitiveSizeInBits() % 8)
+    return {value, byte.index};
+  if (match(value, m_CombineOr(m_Trunc(m_Value(x)), m_ZExt(m_Value(x)))) ||
+      (match(value, m_And(m_Value(x), m_ConstantInt(number))) && byte.index < 8 &&
+       (number >> 8 * byte.index & 0xff) == 0xff))
+    return from(x, byte.index);
+  if (match(value, m_Shr(m_Value(x), m_ConstantInt(number))) && number % 8 == 0)
+    return from(x, byte.index + number / 8);
+  if (match(value, m_ExtractElt(m_Value(x), m_ConstantInt(number))))
+    return from(x, byte.index + number * bytes);
+  if (match(value, m_Intrinsic<Intrinsic::amdgcn_perm>(m_Value(x), m_Value(y), m_ConstantInt(number)))) {
+    unsigned selector = number >> 8 * byte.index & 0xff;
+    return selector < 4 ? from(y, selector) : from(x, selector - 4);
+  }
+  return {value, byte.index};
+}
+
+/// The 32-bit value that these pieces, lowest first, were taken from; or null.
+Value *wholeOf(const Words &pieces) {
+  Value *whole = trace({pieces[0], 0}).value;
+  unsigned each = 4 / pieces.size();
+  bool isIntact = each && whole->getType()->getPrimitiveSizeInBits() == 32 && all_of(seq(4U), [&](unsigned index) {
+                    return trace({pieces[index / each], index % each}) == Byte{whole, index};
+                  });
+  return isIntact ? whole : nullptr;
+}
+
 /// Triton takes registers apart to carry their elements round a loop. This carries the registers whole.
 class PhiJoiner {
 public:
   void rejoin(Use &operand) {
+    if (!operand->getType()->isIntegerTy(32))
+      return;
+    if (Value *whole = wholeOf({operand}); whole && whole != stripCasts(operand))
+      operand.set(IRBuilder<>(cast<Instruction>(operand.getUser())).CreateBitCast(whole, operand->getType()));
     Value *vector = stripCasts(operand);
     auto *type = dyn_cast<FixedVectorType>(vector->getType());
-    if (!type || !operand->getType()->isIntegerTy(32))
+    if (!type)
       return;
     Words elements;
     for (unsigned i = 0; i < type->getNumElements(); ++i)
@@ -63,26 +111,11 @@ private:
     });
   }
 
-  /// The 32-bit value that has `element` at `index`, or null.
-  static Value *wholeOf(Value *element, unsigned index) {
-    using namespace PatternMatch;
-    element = stripCasts(element);
-    Value *whole = nullptr;
-    bool found = match(element, m_ExtractElt(m_Value(whole), m_SpecificInt(index))) ||
-                 (index == 0 ? match(element, m_Trunc(m_Value(whole)))
-                             : match(element, m_Trunc(m_LShr(m_Value(whole), m_SpecificInt(index * bitsIn(element))))));
-    return found && bitsIn(whole) == 32 ? stripCasts(whole) : nullptr;
-  }
-
-  static unsigned bitsIn(Value *value) { return value->getType()->getPrimitiveSizeInBits(); }
-
   Value *wordOf(const Words &elements, Instruction *at) {
     if (!arePhis(elements)) {
       IRBuilder<> b(at);
-      Value *whole = wholeOf(elements[0], 0);
-      bool intact =
-          whole && all_of(enumerate(elements), [&](auto e) { return wholeOf(e.value(), e.index()) == whole; });
-      return b.CreateBitCast(intact ? whole : join(b, elements), b.getInt32Ty());
+      Value *whole = wholeOf(elements);
+      return b.CreateBitCast(whole ? whole : join(b, elements), b.getInt32Ty());
     }
     if (auto found = joined.find(elements); found != joined.end())
       return found->second;
@@ -156,6 +189,21 @@ Value *stripCasts(Value *value) {
   while (auto *cast = dyn_cast<BitCastInst>(value))
     value = cast->getOperand(0);
   return value;
+}
+
+Instruction *lastOf(const Words &words) {
+  return cast<Instruction>(
+      *max_element(words, [](Value *x, Value *y) { return cast<Instruction>(x)->comesBefore(cast<Instruction>(y)); }));
+}
+
+SmallVector<Use *> usesOf(Value *value, function_ref<bool(const User *)> counts) {
+  SmallVector<Use *> uses;
+  for (Use &use : value->uses())
+    if (isa<BitCastInst>(use.getUser()))
+      append_range(uses, usesOf(use.getUser(), counts));
+    else if (counts(use.getUser()))
+      uses.push_back(&use);
+  return uses;
 }
 
 Layout inWave(Layout layout, const Target &target) {

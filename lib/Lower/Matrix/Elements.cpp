@@ -1,6 +1,7 @@
 // Exact conversions of packed elements, for the types that a target cannot multiply as they are.
 #include "Units.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -121,6 +122,16 @@ Words packHalves(WaveBuilder &b, const Words &singles) {
   return pairs;
 }
 
+// One v_fma_mix widens, adds and rounds. The back end would make an addition of it if it knew the factor.
+Words addToHalves(WaveBuilder &b, const Words &pairs, const Words &first, const Words &second) {
+  Value *one = hideConstant(b, ConstantFP::get(b.getFloatTy(), 1), Pinned::No);
+  Words sums = unpackHalves(b, pairs);
+  for (auto [i, sum] : enumerate(sums))
+    sum = b.CreateFMA(b.CreateBitCast((i % 2 ? second : first)[i / 2], b.getFloatTy()), one,
+                      b.CreateBitCast(sum, b.getFloatTy()));
+  return packHalves(b, sums);
+}
+
 Words unpackBfloats(WaveBuilder &b, const Words &pairs) {
   Words singles;
   for (Value *pair : pairs) {
@@ -128,6 +139,17 @@ Words unpackBfloats(WaveBuilder &b, const Words &pairs) {
     singles.push_back(b.CreateAnd(pair, 0xffff0000));
   }
   return singles;
+}
+
+Value *hideConstant(IRBuilderBase &b, Constant *constant, Pinned pinned) {
+  auto *type = FunctionType::get(constant->getType(), {constant->getType()}, /*isVarArg=*/false);
+  CallInst *call = b.CreateCall(InlineAsm::get(type, "", "=s,0", /*hasSideEffects=*/pinned == Pinned::Yes), {constant});
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(Attribute::WillReturn);
+  if (pinned == Pinned::Yes)
+    call->setConvergent();
+  return call;
 }
 
 Value *join(IRBuilderBase &b, ArrayRef<Value *> words) {

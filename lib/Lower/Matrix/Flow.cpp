@@ -142,4 +142,38 @@ Instruction *Flow::hoist(Instruction *at, ArrayRef<Value *> values, Extent exten
   return at;
 }
 
+Instruction *Flow::sink(BasicBlock *home, ArrayRef<Use *> uses, Extent extent) const {
+  BasicBlock *block = blockOfUse(*uses[0]);
+  for (Use *use : uses)
+    block = dominators.findNearestCommonDominator(block, blockOfUse(*use));
+  auto suits = [&](BasicBlock *candidate) {
+    const Loop *loop = loops.getLoopFor(candidate);
+    return isTogether(candidate, extent) && (!loop || loop->contains(home));
+  };
+  while (block != home && !suits(block))
+    block = dominators.getNode(block)->getIDom()->getBlock();
+  Instruction *at = block->getTerminator();
+  for (Use *use : uses)
+    if (auto *user = cast<Instruction>(use->getUser());
+        !isa<PHINode>(user) && user->getParent() == block && user->comesBefore(at))
+      at = user;
+  return at;
+}
+
+void Flow::findFullWaves(ArrayRef<BasicBlock *> full) {
+  withFullWaves.insert_range(full);
+  auto isFull = [&](const BasicBlock *block) { return withFullWaves.contains(block); };
+  for (BasicBlock *block : reverse(order))
+    if (!succ_empty(block) && all_of(successors(block), isFull))
+      withFullWaves.insert(block);
+  for (BasicBlock *block : drop_begin(order))
+    if (isFull(dominators.getNode(block)->getIDom()->getBlock()))
+      withFullWaves.insert(block);
+}
+
+BasicBlock *blockOfUse(const Use &use) {
+  auto *phi = dyn_cast<PHINode>(use.getUser());
+  return phi ? phi->getIncomingBlock(use) : cast<Instruction>(use.getUser())->getParent();
+}
+
 } // namespace ptx2amd::matrix

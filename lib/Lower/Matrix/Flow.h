@@ -10,6 +10,9 @@ namespace ptx2amd::matrix {
 
 enum class Extent : uint8_t { Warp, Wave };
 
+/// Where the value must be ready.
+llvm::BasicBlock *blockOfUse(const llvm::Use &use);
+
 class Flow {
 public:
   /// Loops must be in simplified form. The blocks in `aligned` hold instructions that a whole warp runs together.
@@ -27,6 +30,15 @@ public:
   bool isUniform(const llvm::Value *value, const llvm::BasicBlock *at) const;
   /// The outermost place, no earlier than the definitions of `values`, at which work for `at` can be done.
   llvm::Instruction *hoist(llvm::Instruction *at, llvm::ArrayRef<llvm::Value *> values, Extent extent) const;
+  /// The latest place, outside any further loop, at which work on values of `home` can be done for all of `uses`.
+  llvm::Instruction *sink(llvm::BasicBlock *home, llvm::ArrayRef<llvm::Use *> uses, Extent extent) const;
+
+  /// A block's last wave may be short of lanes, but not if it ever comes to one of these blocks.
+  void findFullWaves(llvm::ArrayRef<llvm::BasicBlock *> full);
+  /// Whether the lanes are together, and none is missing.
+  bool hasAllLanes(const llvm::BasicBlock *block, Extent extent) const {
+    return isTogether(block, extent) && withFullWaves.contains(block);
+  }
 
   const llvm::DominatorTree &dominators;
   const llvm::LoopInfo &loops;
@@ -44,7 +56,7 @@ private:
   void findSplitBlocks(Extent extent, const llvm::DenseSet<const llvm::BasicBlock *> &assumed);
 
   Facts warp, wave;
-  llvm::DenseSet<const llvm::BasicBlock *> splitInSomeWave, forWarpgroups;
+  llvm::DenseSet<const llvm::BasicBlock *> splitInSomeWave, forWarpgroups, withFullWaves;
   bool reducible = true;
   llvm::DenseMap<const llvm::BasicBlock *, const llvm::BasicBlock *> equivalents;
   llvm::DenseSet<const llvm::Value *> uniformValues;

@@ -236,8 +236,9 @@ void fuse(std::vector<Product> &products, const Target &target) {
   grow(Axis::N, tile);
   grow(Axis::M, [&](const Product &product) { return product.op.shape.n >= 32 ? tile(product) : 16; });
   // An operand that lies across K is read in wider pieces the more tiles there are.
-  grow(Axis::N,
-       [](const Product &product) { return product.settled && product.origins.b == Origin::AcrossK ? 64 : 0; });
+  grow(Axis::N, [](const Product &product) {
+    return product.origins.b != Origin::AcrossK ? 0 : product.settled ? 64 : 32;
+  });
   // A wgmma goes through all of B, which would otherwise stay in registers until the next one.
   grow(Axis::M, [](const Product &product) {
     return product.inWarpgroup || (product.settled && product.origins.a == Origin::AcrossK) ? 64 : 0;

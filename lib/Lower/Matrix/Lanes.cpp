@@ -1,5 +1,6 @@
 #include "Lanes.h"
 
+#include "ptx2amd/Ops/Pass.h"
 #include "ptx2amd/Ops/WarpOps.h"
 
 #include <llvm/Analysis/LoopInfo.h>
@@ -98,6 +99,28 @@ std::vector<Exchange> exchangesBetween(const Layout &from, const Layout &to) {
 
 } // namespace
 
+std::optional<ThreadDigits> ThreadDigits::of(const Function &kernel, const Target &target) {
+  const MDNode *size = kernel.getMetadata("reqd_work_group_size");
+  if (!size && rowUnitOf(kernel) % target.waveSize() == 0)
+    return ThreadDigits{Log2_32_Ceil(maxWorkGroupSize(kernel)), 0};
+  if (!size)
+    return std::nullopt;
+  auto extent = [&](unsigned axis) { return mdconst::extract<ConstantInt>(size->getOperand(axis))->getZExtValue(); };
+  if (extent(1) * extent(2) == 1 || extent(0) % target.waveSize() == 0)
+    return ThreadDigits{Log2_32_Ceil(std::max<unsigned>(extent(0), target.waveSize())), 0};
+  if (extent(2) == 1 && isPowerOf2_32(extent(0)))
+    return ThreadDigits{Log2_32(extent(0)), Log2_32_Ceil(std::max<unsigned>(extent(1), target.waveSize() / extent(0)))};
+  return std::nullopt;
+}
+
+Words everyWith(const Words &words, unsigned digit, unsigned value) {
+  Words result;
+  for (size_t i = 0; i < words.size(); ++i)
+    if ((i >> digit & 1) == value)
+      result.push_back(words[i]);
+  return result;
+}
+
 bool isRegular(const Table &table) { return isSwizzle(table) || isAffine(table); }
 
 uint32_t extractConstant(Table &table) {
@@ -159,7 +182,13 @@ Value *Lanes::lookUp(WaveBuilder &b, const Table &table) {
   if (wholeWaveLane)
     return value = emitTable(b, table, wholeWaveLane);
   WaveBuilder early(&*home->getFirstNonPHIOrDbgOrAlloca(), target);
-  return value = emitTable(early, table, table.size() > count() ? warp::threadIndex(early, 0) : early.waveLane());
+  if (table.size() == count())
+    return value = emitTable(early, table, early.waveLane());
+  ThreadDigits digits = *ThreadDigits::of(*home->getParent(), target);
+  Value *thread = warp::threadIndex(early, 0);
+  if (digits.y)
+    thread = early.CreateOr(early.CreateShl(warp::threadIndex(early, 1), digits.x), thread);
+  return value = emitTable(early, table, thread);
 }
 
 Value *Lanes::choose(WaveBuilder &b, const Table &keys, function_ref<Value *(uint32_t)> option) const {
@@ -195,6 +224,12 @@ Value *Lanes::fetch(WaveBuilder &b, Value *value, const Table &sources) {
   return b.CreateBitCast(b.CreateIntrinsic(Intrinsic::amdgcn_ds_bpermute, {address, word}), type);
 }
 
+Value *Lanes::gather(WaveBuilder &b, const Words &words, function_ref<Sources::Place(unsigned)> source) {
+  Table sourceLanes = table([&](unsigned lane) { return source(lane).lane; });
+  Table registers = table([&](unsigned lane) { return find(words, words[source(lane).reg]) - words.begin(); });
+  return choose(b, registers, [&](uint32_t reg) { return fetch(b, words[reg], sourceLanes); });
+}
+
 void Lanes::swapRegisters(WaveBuilder &b, Words &words, unsigned registerDigit, unsigned laneDigit) const {
   uint64_t mask = 0;
   for (unsigned lane = 0; lane < count(); ++lane)
@@ -209,29 +244,28 @@ void Lanes::swapRegisters(WaveBuilder &b, Words &words, unsigned registerDigit, 
 Words Lanes::convert(WaveBuilder &b, Words words, const Layout &from, const Layout &to) {
   if (from == to)
     return words;
-  std::vector<Exchange> exchanges = exchangesBetween(from, to);
+  std::vector<Exchange> exchanges;
+  if (!all_of(words, IsaPred<Constant>))
+    exchanges = exchangesBetween(from, to);
+  // Where both registers are the same, each lane can fetch what it wants at once.
+  erase_if(exchanges, [&](const Exchange &exchange) {
+    return everyWith(words, exchange.fromRegister, 0) == everyWith(words, exchange.fromRegister, 1);
+  });
   for (const Exchange &exchange : exchanges)
     swapRegisters(b, words, exchange.fromRegister, exchange.fromLane);
 
   Sources sources(from, to);
-  std::map<std::pair<Value *, Table>, Value *> fetched;
   Words result;
-  for (unsigned reg = 0; reg < to.size(); ++reg) {
-    Table sourceLanes(count()), sourceRegisters(count());
-    for (unsigned lane = 0; lane < count(); ++lane) {
+  for (unsigned reg = 0; reg < to.size(); ++reg)
+    result.push_back(gather(b, words, [&](unsigned lane) {
       Sources::Place place = sources(reg, lane);
       for (const Exchange &exchange : exchanges) {
         unsigned odd = lane >> exchange.toLane & 1;
         place.lane ^= odd << exchange.fromLane;
         place.reg ^= (odd ^ (reg >> exchange.toRegister & 1)) << exchange.fromRegister;
       }
-      std::tie(sourceRegisters[lane], sourceLanes[lane]) = std::pair(place.reg, place.lane);
-    }
-    result.push_back(choose(b, sourceRegisters, [&](uint32_t source) {
-      Value *&value = fetched[{words[source], sourceLanes}];
-      return value = value ? value : fetch(b, words[source], sourceLanes);
+      return place;
     }));
-  }
   for (const Exchange &exchange : exchanges)
     swapRegisters(b, result, exchange.toRegister, exchange.toLane);
   return result;

@@ -18,8 +18,18 @@ using wave::WaveBuilder;
 /// The registers of a matrix, in the order of its layout.
 using Words = std::vector<Value *>;
 
-/// A number for each lane of a wave, or for each thread of a one-dimensional block. The size is a power of two.
+/// A number for each lane of a wave, or for each thread of a block. The size is a power of two.
 using Table = std::vector<uint32_t>;
+
+/// How a block's threads are numbered in a table: by %tid.x in the low digits, and by %tid.y in any above them.
+struct ThreadDigits {
+  unsigned x, y;
+  /// Empty unless the lowest digits of that number are known to be the lane's.
+  static std::optional<ThreadDigits> of(const llvm::Function &kernel, const Target &target);
+};
+
+/// Those registers whose number has `value` at `digit`.
+Words everyWith(const Words &words, unsigned digit, unsigned value);
 
 /// Whether a few shifts, masks and multiplications compute the table.
 bool isRegular(const Table &table);
@@ -59,12 +69,15 @@ public:
   Value *choose(WaveBuilder &b, const Table &keys, llvm::function_ref<Value *(uint32_t)> option) const;
   /// In each lane, what the lane `sources[lane]` holds. `value` is an integer or a float of 32 or 64 bits.
   Value *fetch(WaveBuilder &b, Value *value, const Table &sources);
+  /// In each lane, the element of `words` at that lane's `source`.
+  Value *gather(WaveBuilder &b, const Words &words, llvm::function_ref<Sources::Place(unsigned lane)> source);
   Words convert(WaveBuilder &b, Words words, const Layout &from, const Layout &to);
+
+  const Target &target;
 
 private:
   void swapRegisters(WaveBuilder &b, Words &words, unsigned registerDigit, unsigned laneDigit) const;
 
-  const Target &target;
   const llvm::LoopInfo *loops = nullptr;
   Value *wholeWaveLane = nullptr;
   std::map<std::pair<llvm::BasicBlock *, Table>, Value *> known;

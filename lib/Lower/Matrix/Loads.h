@@ -1,6 +1,7 @@
 // Reads a matrix from memory straight into any layout, by changing which address each lane reads.
 #pragma once
 
+#include "Addresses.h"
 #include "Products.h"
 
 namespace ptx2amd::matrix {
@@ -21,6 +22,10 @@ public:
   /// all of `words`.
   std::optional<Words> reload(const Words &words, const Layout &from, const Layout &to, Extent extent);
 
+  /// The same for ordinary loads from shared memory, in a block where the lanes are together.
+  bool canReadAgain(const Words &words, Extent extent);
+  Words readAgain(const Words &words, const Layout &from, const Layout &to, Extent extent);
+
   /// A register that a load returns.
   struct Loaded {
     const Call *call;
@@ -29,20 +34,22 @@ public:
     unsigned epoch;    ///< Is the same for loads with no store or barrier between them.
   };
 
-  /// The value of a function of the thread's index alone, for each of `threads`. Empty for any other value.
-  const Table &evaluate(Value *value);
-
   const Flow &flow;
   Lanes &lanes;
   const Target &target;
-  unsigned threads; ///< The size of a table.
+  Threads threads;
 
 private:
-  Table evaluateInstruction(llvm::Instruction &inst);
+  /// Part of a block in which shared memory does not change. It has no start if it is the block's first.
+  struct Stretch {
+    llvm::Instruction *start, *end;
+    bool fenced = false;
+  };
+  void fence(Stretch &stretch) const;
 
   llvm::DenseMap<Value *, Loaded> loaded;
-  std::map<Value *, Table> evaluated;
-  bool knowsThreadIndex = false;
+  std::deque<Stretch> stretches;
+  llvm::DenseMap<const Value *, Stretch *> stretchOf;
 };
 
 } // namespace ptx2amd::matrix

@@ -1,5 +1,9 @@
 // Lowers the calls of MatrixOps.h. It runs after the other wave passes, so control flow is what the hardware will see.
+#include "Async/Hoisting.h"
+#include "Pressure.h"
 #include "Relayout.h"
+#include "Saturation.h"
+#include "Sheaves.h"
 #include "Sparse.h"
 #include "Tiles.h"
 #include "Twins.h"
@@ -43,7 +47,8 @@ public:
         flow(function, context.analyses, blocksOf(calls)), lanes(target, flow.loops),
         fullWaves(target.waveSize() == 32 || blocksAreMultiplesOf(function, 64)),
         twinsAllowed(!function.hasFnAttribute(raggedAttribute) && !fullWaves && allowsTwins(function)),
-        loads(function, calls, flow, lanes, target, twinsAllowed), relayout(flow, lanes, loads, target) {
+        loads(function, calls, flow, lanes, target, twinsAllowed), crossings(lanes),
+        relayout(flow, lanes, loads, crossings, target) {
     for (Call &call : calls)
       call.op.unseen = unseen;
   }
@@ -68,6 +73,7 @@ private:
   Lanes lanes;
   bool fullWaves, twinsAllowed;
   Loads loads;
+  Crossings crossings;
   Relayout relayout;
   std::map<std::tuple<BasicBlock *, Op, Words>, Words> sparseForms;
   Detours detours;
@@ -146,21 +152,35 @@ Plan Lowering::plan(const Product &product) const {
                         product.origins);
 }
 
+/// For an accumulator of f16 that stays in pairs: the digit of the unit's registers that picks one of a pair.
+std::optional<unsigned> pairingDigit(const Product &product, const Plan &plan) {
+  if (!plan.unit || product.op.c != Element::F16 || product.op.d != Element::F16)
+    return std::nullopt;
+  return positionOf(plan.layouts.c.registers, product.layouts.c.registers[0]);
+}
+
 Request operandOf(const Product &product, const Plan &plan, Role role) {
   bool isC = role == Role::C;
-  return {product.words[role],
-          product.layouts[role],
-          plan.layouts[role],
-          isC && product.op.c == Element::F16,
-          product.extent(),
-          isC,
-          isC || !plan.unit ? plan.tileWords : plan.rowWords};
+  Request request{product.words[role],
+                  product.layouts[role],
+                  plan.layouts[role],
+                  isC && product.op.c == Element::F16,
+                  product.extent(),
+                  isC,
+                  isC || !plan.unit ? plan.tileWords : plan.rowWords};
+  if (isC && pairingDigit(product, plan)) {
+    erase(request.to.registers, request.from.registers[0]);
+    request.from = packedInto(request.words, request.from);
+    request.halves = false;
+    request.together = 1;
+  }
+  return request;
 }
 
 Request resultOf(const Product &product, const Plan &plan) {
   Request result = operandOf(product, plan, Role::C);
   result.words = product.results;
-  result.halves = product.op.d == Element::F16;
+  result.halves = product.op.d == Element::F16 && !pairingDigit(product, plan);
   return result;
 }
 
@@ -169,8 +189,16 @@ void Lowering::emit(const Product &product, const Plan &plan) {
   for (Role role : {Role::A, Role::B, Role::C})
     words[role] = relayout.supply(operandOf(product, plan, role), product.front);
   WaveBuilder b(product.front, target);
-  Words d = multiply(b, product.op, plan, words);
-  relayout.fulfil(b, resultOf(product, plan), product.op.d == Element::F16 ? unpackHalves(b, packHalves(b, d)) : d);
+  Words d;
+  if (std::optional<unsigned> digit = pairingDigit(product, plan)) {
+    Words pairs = std::exchange(words.c, Words(plan.layouts.c.size(), b.getInt32(0)));
+    d = multiply(b, product.op, plan, words);
+    d = addToHalves(b, pairs, everyWith(d, *digit, 0), everyWith(d, *digit, 1));
+  } else {
+    d = multiply(b, product.op, plan, words);
+    d = product.op.d == Element::F16 ? unpackHalves(b, packHalves(b, d)) : d;
+  }
+  relayout.fulfil(b, resultOf(product, plan), d);
 }
 
 Words Lowering::multiply(WaveBuilder &b, const Op &op, const Plan &plan, const ByRole<Words> &words) {
@@ -250,6 +278,15 @@ void Lowering::emitRemainingLoads() {
 
 bool Lowering::run() {
   std::vector<Product> products = findProducts();
+  bool needsTwins =
+      !fullWaves && any_of(products, [](const Product &p) { return p.route == Route::Together && !p.inWarpgroup; });
+  std::vector<BasicBlock *> full;
+  if ((fullWaves || needsTwins) && blocksAreMultiplesOf(function, warp::warpSize))
+    full.push_back(&function.getEntryBlock());
+  for (const Product &product : products)
+    if (product.route == Route::Together)
+      full.push_back(product.front->getParent());
+  flow.findFullWaves(full);
   std::vector<Plan> plans;
   for (const Product &product : products) {
     plans.push_back(plan(product));
@@ -275,6 +312,7 @@ bool Lowering::run() {
     call.inst->replaceAllUsesWith(PoisonValue::get(call.inst->getType()));
     call.inst->eraseFromParent();
   }
+  settleCrossings(function, crossings, flow, lanes, loads);
   detours.branch();
 
   auto uses = [&](Route route) { return any_of(products, [&](const Product &p) { return p.route == route; }); };
@@ -285,7 +323,7 @@ bool Lowering::run() {
         OptimizationRemark("ptx2amd", "MatrixWholeWave", &function)
         << "the two warps of a wave may reach a matrix instruction apart, so each one moves its operands and results");
   }
-  return !fullWaves && any_of(products, [](const Product &p) { return p.route == Route::Together && !p.inWarpgroup; });
+  return needsTwins;
 }
 
 /// The analyses want loops with a preheader and one latch, and no phi that merely renames.
@@ -333,6 +371,8 @@ void lowerFunction(Function &function, const PassContext &context) {
   simplifyFlow(function, context.analyses);
   shareTiles(function);
   RoleSet unseen = chooseLayouts(function, context);
+  if (context.optLevel >= 2 && !wave::isDispatched(function) && putOffSaturation(function, context.analyses))
+    simplifyFlow(function, context.analyses);
   bool mayBeRagged = wave::pairsWarps(function, context.target) && !blocksAreMultiplesOf(function, warp::warpSize);
   Function *copy = mayBeRagged ? cloneVariant(function, "ragged") : nullptr;
   bool joined = joinWarpsAtEveryDepth(function, context);
@@ -346,6 +386,11 @@ void lowerFunction(Function &function, const PassContext &context) {
   context.analyses.invalidate(function, PreservedAnalyses::none());
   runPass<ADCEPass>(function, context.analyses);
   runPass<EarlyCSEPass>(function, context.analyses);
+  if (context.optLevel >= 2) {
+    lower::batchLoads(function, context.analyses.getResult<LoopAnalysis>(function));
+    relievePressure(function, context.analyses);
+    runPass<ADCEPass>(function, context.analyses);
+  }
 }
 
 SmallSetVector<Function *, 8> callersIn(Module &module) {

@@ -5,6 +5,7 @@
 #include "Subnormals.h"
 #include "Units.h"
 
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 
 using namespace llvm;
@@ -287,6 +288,14 @@ private:
 } // namespace
 
 bool isSparse(const Unit &unit) { return is_contained(make_pointer_range(sparseUnits), &unit); }
+
+bool isUnitInstruction(const Instruction &inst) {
+  const auto *call = dyn_cast<IntrinsicInst>(&inst);
+  auto isOf = [&](const Unit &unit) { return unit.intrinsic == call->getIntrinsicID(); };
+  return call && call->isConvergent() &&
+         (any_of(units, isOf) || any_of(sparseUnits, isOf) ||
+          any_of(fp8Variants, [&](const auto &variants) { return is_contained(variants, call->getIntrinsicID()); }));
+}
 
 const Unit *findUnit(const Target &target, const Op &op, unsigned size) {
   auto takes = [&](const Unit &unit, Element a, Element b) {

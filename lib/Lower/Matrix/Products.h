@@ -20,6 +20,10 @@ std::deque<Call> collectCalls(llvm::Function &function);
 std::vector<llvm::BasicBlock *> blocksOf(const std::deque<Call> &calls);
 
 Value *stripCasts(Value *value);
+/// Of instructions in one block.
+llvm::Instruction *lastOf(const Words &words);
+/// The uses by users that count, seen through casts.
+llvm::SmallVector<llvm::Use *> usesOf(Value *value, llvm::function_ref<bool(const llvm::User *)> counts);
 /// A layout of PTX's, as the whole wave holds it.
 Layout inWave(Layout layout, const Target &target);
 /// C's layouts count elements, and so have one digit too many for registers that hold two.

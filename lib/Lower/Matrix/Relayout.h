@@ -1,7 +1,9 @@
 // Supplies each product with its operands in the layout that it wants, at the least cost. A change of layout cancels
 // against the product before, goes round loops through new phis, or disappears into a load's addresses.
+// What remains becomes a crossing.
 #pragma once
 
+#include "Crossings.h"
 #include "Loads.h"
 
 namespace ptx2amd::matrix {
@@ -19,8 +21,8 @@ struct Request {
 
 class Relayout {
 public:
-  Relayout(const Flow &flow, Lanes &lanes, Loads &loads, const Target &target)
-      : flow(flow), lanes(lanes), loads(loads), target(target) {}
+  Relayout(const Flow &flow, Lanes &lanes, Loads &loads, Crossings &crossings, const Target &target)
+      : flow(flow), lanes(lanes), loads(loads), crossings(crossings), target(target) {}
 
   /// Promises the results of a product. Every promise comes before the first `supply`.
   void promise(const Request &results, llvm::Instruction *at);
@@ -32,8 +34,6 @@ public:
 
 private:
   std::optional<Words> throughPhis(const Request &request);
-  std::optional<Words> throughArithmetic(const Request &request, llvm::Instruction *at);
-  std::optional<Words> throughSelects(const Request &request, llvm::Instruction *at);
   std::optional<Words> inTwoParts(const Request &request, llvm::Instruction *at);
   Words byMoves(const Request &request, llvm::Instruction *at);
   void restore(const Request &request, const Words &values);
@@ -41,13 +41,13 @@ private:
   const Flow &flow;
   Lanes &lanes;
   Loads &loads;
+  Crossings &crossings;
   const Target &target;
   std::map<Request, Words> everywhere; ///< These dominate all uses of the request's registers.
   /// These serve the products of one block, or else the phis that follow it.
   std::map<std::tuple<Request, llvm::BasicBlock *, bool>, Words> local;
   std::vector<const Request *> replaced; ///< Registers that now exist only in the other layout.
   std::vector<std::pair<llvm::Instruction *, Value *>> promised;
-  Words redone;                    ///< Arithmetic that has a copy in the other layout.
   llvm::DenseSet<Value *> carried; ///< The registers of `replaced`.
 };
 

@@ -26,6 +26,7 @@ struct Unit {
 const Unit *findUnit(const Target &target, const Op &op, unsigned size);
 
 bool isSparse(const Unit &unit);
+bool isUnitInstruction(const llvm::Instruction &inst);
 
 /// How an operand lies in memory, if it comes straight from there.
 enum class Origin : uint8_t { Registers, AlongK, AcrossK };
@@ -62,8 +63,14 @@ Words splitTf32(WaveBuilder &b, llvm::ArrayRef<Value *> words, Role role);
 /// Pairs of f16 to f32, and back.
 Words unpackHalves(WaveBuilder &b, const Words &pairs);
 Words packHalves(WaveBuilder &b, const Words &singles);
+/// Adds f32 to the first and the second f16 of each pair, and rounds the sums.
+Words addToHalves(WaveBuilder &b, const Words &pairs, const Words &first, const Words &second);
 
 Words unpackBfloats(WaveBuilder &b, const Words &pairs);
+
+enum class Pinned : bool { No, Yes };
+/// The constant, in a scalar register whose value LLVM does not know. If pinned, it is made where it stands each time.
+Value *hideConstant(llvm::IRBuilderBase &b, llvm::Constant *constant, Pinned pinned);
 
 /// A vector of the words, or the only one; and the reverse.
 Value *join(llvm::IRBuilderBase &b, llvm::ArrayRef<Value *> words);
