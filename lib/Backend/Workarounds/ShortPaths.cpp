@@ -116,9 +116,31 @@ private:
   MapVector<Block *, Block *> towardsUser; // The next block on the shortest path.
 };
 
+/// From gfx10 on, hardware interlocks these hazards.
+bool needsWaitStates(const MachineFunction &function) { return function.getSubtarget().getCPU().starts_with("gfx9"); }
+
+/// LLVM also counts the jump that follows a taken branch. In a block of its own, that is not on the branch's path.
+void separateJumps(MachineFunction &function) {
+  if (!needsWaitStates(function))
+    return;
+  for (Block &block : function) {
+    if (block.size() < 2 || !block.back().isUnconditionalBranch() || !std::prev(block.end(), 2)->isConditionalBranch())
+      continue;
+    Block *target = block.back().getOperand(0).getMBB();
+    if (target == std::prev(block.end(), 2)->getOperand(0).getMBB())
+      continue;
+    Block *jump = function.CreateMachineBasicBlock();
+    function.insert(std::next(block.getIterator()), jump);
+    jump->splice(jump->end(), &block, block.back());
+    block.replaceSuccessor(target, jump);
+    jump->addSuccessor(target);
+    for (const auto &live : target->liveins())
+      jump->addLiveIn(live);
+  }
+}
+
 void padShortPaths(MachineFunction &function) {
-  // From gfx10 on, hardware interlocks these hazards.
-  if (!function.getSubtarget().getCPU().starts_with("gfx9"))
+  if (!needsWaitStates(function))
     return;
   PathSearch paths(function);
   for (Block &block : function)
@@ -133,7 +155,7 @@ const Workaround shortPaths{
     .origin = Origin::Llvm,
     .versions = {22, 22},
     .test = "test/random/reduced/short-path-from-mfma.ptx gfx942",
-    .hooks = {after("post-RA-hazard-rec", padShortPaths)},
+    .hooks = {before("post-RA-hazard-rec", separateJumps), after("post-RA-hazard-rec", padShortPaths)},
 };
 
 } // namespace ptx2amd::backend::workarounds
