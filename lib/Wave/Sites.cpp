@@ -3,6 +3,7 @@
 #include "Convergence/SpinLoops.h"
 #include "ptx2amd/Wave/WaveBuilder.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Support/AMDGPUAddrSpace.h>
 
@@ -39,6 +40,18 @@ bool isWholeWarp(const Value *members) {
 }
 
 bool waitsForWholeWarp(const Instruction &inst) { return isSite(inst) && isWholeWarp(membersOf(cast<CallInst>(inst))); }
+
+SmallPtrSet<BasicBlock *, 8> findDoomed(Function &kernel) {
+  SmallPtrSet<BasicBlock *, 8> doomed;
+  for (BasicBlock *block : post_order(&kernel)) {
+    const Instruction *last = block->getTerminator();
+    bool traps = succ_empty(block) ? isa<UnreachableInst>(last) && isa_and_nonnull<CallInst>(last->getPrevNode())
+                                   : all_of(successors(block), [&](BasicBlock *next) { return doomed.contains(next); });
+    if (traps && none_of(*block, isSite))
+      doomed.insert(block);
+  }
+  return doomed;
+}
 
 void replaceOps(Module &module, const Target &target,
                 function_ref<Value *(WaveBuilder &, warp::Op, CallInst &)> lower) {

@@ -38,6 +38,9 @@ llvm::Value *membersOf(const llvm::CallInst &site);
 bool isWholeWarp(const llvm::Value *members);
 bool waitsForWholeWarp(const llvm::Instruction &inst);
 
+/// The blocks from which every path traps, and waits for nobody on the way.
+llvm::SmallPtrSet<llvm::BasicBlock *, 8> findDoomed(llvm::Function &kernel);
+
 /// Replaces each operation for which `lower` returns a value. For one without a result, any value will do.
 void replaceOps(llvm::Module &module, const Target &target,
                 llvm::function_ref<llvm::Value *(WaveBuilder &, warp::Op, llvm::CallInst &)> lower);

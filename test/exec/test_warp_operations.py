@@ -168,6 +168,20 @@ def test_float_reductions(gpu):
     check(gpu, expectations, values, setup=GROUPINGS["quarters"][0], header=header)
 
 
+@pytest.mark.parametrize("members", [ALL, 0x0FF0FFFF])
+def test_votes_on_each_bit_find_equal_digits(gpu, members):
+    def vote(bit):
+        return f"""and.b32 %b, %v, {1 << bit}; setp.ne.u32 %p, %b, 0; vote.sync.ballot.b32 %b, %p, {members};
+            @!%p not.b32 %b, %b; and.b32 %d, %d, %b;"""
+
+    values = [rank * 0x9E3779B1 & ALL for rank in range(64)]
+    setup = f"shr.u32 %b, {members}, %lane; and.b32 %b, %b, 1; setp.eq.u32 %p, %b, 0; @%p exit;"
+    [found] = run_snippets(gpu, [f"mov.u32 %d, {members};" + "".join(map(vote, [0, 13, 31]))], values, setup)
+    for rank in (rank for rank in range(64) if members >> rank % 32 & 1):
+        same = {lane: not (values[rank & 32 | lane] ^ values[rank]) & 0x80002001 for lane in range(32)}
+        assert found[rank] == bits_of(same) & members
+
+
 def test_masks_that_overlap(gpu):
     """Lane 1 of each four pairs first with lane 2, while lane 0 waits for it at the same instruction."""
     code = """
@@ -180,6 +194,13 @@ def test_masks_that_overlap(gpu):
         return [a ^ b ^ c, a ^ b ^ c, b ^ c, d][rank & 3]
 
     check(gpu, {code: expected})
+
+
+def test_a_member_that_exits_with_another_mask_does_not_count(gpu):
+    """Odd lanes reduce alone. Even ones name their neighbour too, and so wait for its exit."""
+    code = "and.b32 %b, %lane, 1; xor.b32 %b, %b, 1; mad.lo.u32 %m, %b, 2, 1; shl.b32 %m, %m, %lane;"
+    values = list(range(100, 164))
+    assert run_snippets(gpu, [code + "redux.sync.add.u32 %d, %v, %m;"], values) == [values]
 
 
 def test_activemask_follows_branches_and_loops(gpu):

@@ -5,6 +5,7 @@ import pytest
 from support import levels, paths
 from support.cuda import CudaError
 from support.warp_programs import FLAGS, PARAMETER, Program, generate
+from support.warp_proofs import Grouped, Guarded, Phased
 from support.warp_variants import LINKS, Converging, Walking
 
 PER_MODULE = 20
@@ -21,15 +22,24 @@ def launch(module, name, program, model, key):
 
 @pytest.mark.parametrize("first", paths.seeds(usual=200, sweep=5000)[::PER_MODULE])
 def test_programs(fresh_gpu, first):
-    kind = KINDS[first // PER_MODULE % len(KINDS)]
+    check(fresh_gpu, first, KINDS[first // PER_MODULE % len(KINDS)])
+
+
+@pytest.mark.parametrize("kind", [Grouped, Guarded, Phased])
+@pytest.mark.parametrize("first", paths.seeds(usual=20, sweep=1000)[::PER_MODULE])
+def test_programs_near_each_proof(fresh_gpu, first, kind):
+    check(fresh_gpu, first, kind)
+
+
+def check(gpu, first, kind):
     programs = {f"seed{seed}": generate(seed, kind) for seed in range(first, first + PER_MODULE)}
     ptx = kind.header + "".join(program.ptx(name) for name, (program, _) in programs.items())
     for level in levels.for_batch(first // PER_MODULE):
-        module = levels.load(fresh_gpu, ptx, level)
+        module = levels.load(gpu, ptx, level)
         for name, (program, model) in programs.items():
             results, state = launch(module, name, program, model, min({*range(len(model.keys) + 1)} - model.keys))
             assert results == [thread.x for thread in model.threads], f"{name} {level}"
-            assert state == [0, model.total, *model.flags], f"{name} {level}"
+            assert state == [0, model.total, *model.flags[:FLAGS]], f"{name} {level}"
 
 
 def test_a_scalar_write_of_vcc_is_waited_for_where_paths_meet(fresh_gpu):

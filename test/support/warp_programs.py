@@ -41,6 +41,7 @@ class Thread:
     rank: int
     tid_x: int
     x: int
+    tid_y: int
     masks: list = field(default_factory=lambda: [ALL])
     rounds: list = field(default_factory=lambda: [0])
 
@@ -220,7 +221,7 @@ class WarpOp:
     defined: bool = True
 
     def write(self, out):
-        mask = out.masks[-1] if not self.tile else hex(ALL) if self.tile == 32 else f"%tile{self.tile}"
+        mask = self.write_mask(out)
         if self.kind == "vote":
             out("setp.lt.s32 %p, %x, 0;", f"vote.sync.ballot.b32 %a, %p, {mask};")
         elif self.kind == "match":
@@ -232,11 +233,17 @@ class WarpOp:
         if self.defined:
             out.mix("%a")
 
+    def write_mask(self, out):
+        return out.masks[-1] if not self.tile else hex(ALL) if self.tile == 32 else f"%tile{self.tile}"
+
+    def mask(self, thread):
+        return ((1 << self.tile) - 1) << (thread.lane & -self.tile) if self.tile else thread.masks[-1]
+
     def bounds(self):
         return (32 - (self.tile or 32)) << 8 | (0 if self.kind == "up" else 31)
 
     def run(self, thread, block):
-        mask = ((1 << self.tile) - 1) << (thread.lane & -self.tile) if self.tile else thread.masks[-1]
+        mask = self.mask(thread)
         own = {"vote": thread.x >> 31, "match": thread.x >> 30}.get(self.kind, thread.x)
         values = yield self.kind, mask, own
         if self.kind == "vote":
@@ -344,10 +351,17 @@ def run_all(statements, thread, block):
 
 class Block:
     def __init__(self, program):
-        self.cells, self.flags, self.total, self.changed = [0] * CELLS, [0] * FLAGS, 0, False
+        self.cells, self.flags, self.total, self.changed = (
+            [0] * CELLS,
+            [0] * 2 * FLAGS,
+            0,
+            False,
+        )  # Shared flags come last.
         self.keys = set()  # The values with which threads have come to a trap.
         width, height = program.shape
-        self.threads = [Thread(rank, rank % width, rank * 0x9E3779B1 & ALL) for rank in range(width * height)]
+        self.threads = [
+            Thread(rank, rank % width, rank * 0x9E3779B1 & ALL, rank // width) for rank in range(width * height)
+        ]
         self.running = {thread.rank: self.life(program, thread) for thread in self.threads}
         self.waiting = {}
         self.resume(dict.fromkeys(self.running))
@@ -397,6 +411,8 @@ class Block:
 
 class Program:
     header = HEADER
+    directives = ""
+    labels = 0
 
     def __init__(self, seed, attempt):
         self.random = choose = random.Random(f"{seed}/{attempt}")
@@ -412,7 +428,11 @@ class Program:
         themes = [["warp"], ["warp"], ["exchange"], ["warp", "exchange"], ["warp", "lock"], ["flag", "exchange"]]
         self.menu = common + 2 * choose.choice([*themes, ["flag", "warp"], ["pair"], ["pair", "warp", "exchange"]])
         self.budget = choose.choice([6, 10, 16, 24])
+        self.adjust(choose)
         self.body = self.statements(0, ["EXIT"])
+
+    def adjust(self, choose):
+        """A kind of program may change the choices above."""
 
     def number(self):
         source = self.random.choice(self.sources)
@@ -428,8 +448,12 @@ class Program:
                 found.append(self.statement(self.random.choice(self.menu), depth, labels))
         return found
 
+    def label(self):
+        self.labels += 1
+        return f"END{self.labels}"
+
     def statement(self, kind, depth, labels):
-        choose, again, end = self.random, f"NEXT{self.budget}", f"END{self.budget}"
+        choose, again, end = self.random, self.label(), self.label()
         if kind == "if" and depth < 3:
             arms = [self.statements(depth + 1, [*labels, end]) for _ in range(2)]
             return If(self.number(), choose.randint(1, 3), "warp" in self.menu and choose.random() < 0.3, arms, end)
@@ -459,15 +483,16 @@ class Program:
         write_all(self.body, out)
         body = "\n".join(out.lines)
         return f"""
-.entry {name}(.param .u64 results, .param .u64 state, .param .u32 parameter) {{
+.entry {name}(.param .u64 results, .param .u64 state, .param .u32 parameter) {self.directives} {{
 .shared .align {4 * CELLS} .b32 cells[{CELLS}];
 .reg .pred %p, %q<{out.count + 1}>;
-.reg .b32 %a, %h, %x, %rank, %tid_x, %parameter, %cell, %tile8, %tile16, %v<{out.count + 1}>;
+.reg .b32 %a, %h, %x, %rank, %tid_x, %tid_y, %lane, %parameter, %cell, %tile8, %tile16, %v<{out.count + 1}>;
 .reg .b64 %results, %state;
 ld.param.u64 %results, [results]; ld.param.u64 %state, [state]; ld.param.u32 %parameter, [parameter];
-mov.u32 %tid_x, %tid.x; mov.u32 %a, %tid.y; mov.u32 %h, %ntid.x; mad.lo.u32 %rank, %a, %h, %tid_x;
+mov.u32 %tid_x, %tid.x; mov.u32 %tid_y, %tid.y; mov.u32 %h, %ntid.x; mad.lo.u32 %rank, %tid_y, %h, %tid_x;
 mul.lo.u32 %x, %rank, 0x9E3779B1; mad.wide.u32 %results, %rank, 4, %results;
-mov.u32 %a, %laneid; and.b32 %h, %a, 24; shl.b32 %tile8, 0xff, %h; and.b32 %h, %a, 16; shl.b32 %tile16, 0xffff, %h;
+mov.u32 %lane, %laneid;
+and.b32 %h, %lane, 24; shl.b32 %tile8, 0xff, %h; and.b32 %h, %lane, 16; shl.b32 %tile16, 0xffff, %h;
 mov.u32 %a, cells; mad.lo.u32 %cell, %rank, 4, %a;
 {self.clear_cells()}
 {body}

@@ -109,7 +109,7 @@ class Converging(Walking):
     header = SM_60
 
     def statement(self, kind, depth, labels):
-        choose, again, end = self.random, f"NEXT{self.budget}", f"END{self.budget}"
+        choose, again, end = self.random, self.label(), self.label()
         kind = choose.choice(["if", "if", "loop", "walk", "walk", "warp", "warp", "warp", "lock", "other"])
         if kind == "if" and depth < 3:
             return ConvergingIf(self.number(), choose.randint(1, 3), False, self.pair(depth), end)

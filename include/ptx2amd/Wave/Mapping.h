@@ -15,6 +15,9 @@ bool pairsWarps(const llvm::Function &kernel, const Target &target);
 /// Whether choose-mapping has found that the kernel needs the dispatcher.
 bool isDispatched(const llvm::Function &kernel);
 
+/// Whether dispatch-lanes has put any .aligned operation under the dispatcher.
+bool gathersWarps(const llvm::Function &kernel);
+
 /// Whether every site must go through the dispatcher, needed or not. That is for tests and measurements.
 bool dispatchesEverySite();
 

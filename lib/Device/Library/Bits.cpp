@@ -1,4 +1,4 @@
-// Bit searches that are too long to lift in place.
+// Operations on bits that cannot be lifted in place.
 #include <stdint.h>
 
 /// The position of the `offset`-th set bit, counting up or down from bit `base`.
@@ -17,3 +17,6 @@ extern "C" uint32_t __ptx_fns(uint32_t mask, uint32_t base, int32_t offset) {
   }
   return !found ? ~0u : down ? base - steps : base + steps;
 }
+
+/// One bit of `value` in all 32. As a call until the optimiser has finished, it stays one instruction.
+extern "C" uint32_t __ptx_spread_bit(uint32_t value, uint32_t bit) { return __builtin_amdgcn_sbfe(value, bit, 1); }

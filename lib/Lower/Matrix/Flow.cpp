@@ -40,7 +40,7 @@ Flow::Flow(Function &function, FunctionAnalysisManager &analyses, ArrayRef<Basic
   splitInSomeWave = wave.split;
   auto isTile = [](const Instruction &inst) { return ops::opOf(&inst) == ops::Op::MatrixTile; };
   for (BasicBlock *block : SmallSetVector<BasicBlock *, 8>(from_range, aligned))
-    if (!ptx2amd::wave::isDispatched(function) && any_of(*block, isTile)) {
+    if (!ptx2amd::wave::gathersWarps(function) && any_of(*block, isTile)) {
       forWarpgroups.insert(block);
       assumeTogether(block, wave, assumed);
     }
@@ -50,7 +50,7 @@ Flow::Flow(Function &function, FunctionAnalysisManager &analyses, ArrayRef<Basic
     findSplitBlocks(Extent::Wave, assumed);
   }
   for (BasicBlock *block : aligned) {
-    if (ptx2amd::wave::isDispatched(function)) // Lanes gather just before the instruction.
+    if (ptx2amd::wave::gathersWarps(function)) // Lanes gather just before the instruction.
       assumed.insert(block);
     else
       assumeTogether(block, warp, assumed);

@@ -38,7 +38,8 @@ public:
   std::vector<AllocaInst *> run() {
     DominatorTree dominators(function);
     auto isEverywhere = [&](const Instruction &inst) {
-      return dominators.dominates(inst.getParent(), segments.lastCommonBlock);
+      return !segments.headOf.contains(inst.getParent()) ||
+             dominators.dominates(inst.getParent(), segments.lastCommonBlock);
     };
     for (BasicBlock *block : post_order(&function))
       for (Instruction &inst : make_early_inc_range(reverse(*block)))
@@ -72,7 +73,9 @@ private:
     BitVector live; ///< By head.
   };
 
-  unsigned segmentOf(const BasicBlock *block) const { return indexOf.at(segments.headOf.at(block)); }
+  unsigned segmentOf(const BasicBlock *block) const {
+    return indexOf.at(segments.headOf.lookup_or(block, segments.after));
+  }
   bool isHeadPhi(const Instruction &inst) const { return isa<PHINode>(inst) && indexOf.contains(inst.getParent()); }
 
   void repeatInOtherSegments(Instruction &inst) const {

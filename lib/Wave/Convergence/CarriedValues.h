@@ -9,8 +9,10 @@ namespace ptx2amd::wave {
 
 /// A segment is a part of a function that is entered only at its head.
 struct Segments {
-  std::vector<llvm::BasicBlock *> heads; ///< In running order. The entry block is first.
+  std::vector<llvm::BasicBlock *> heads; ///< The span's own is first.
   llvm::DenseMap<const llvm::BasicBlock *, llvm::BasicBlock *> headOf;
+  /// The segment of all the blocks that `headOf` lacks, which are outside the span.
+  llvm::BasicBlock *after = nullptr;
   /// The edges that pass through the dispatcher. Each is a block of its own, which branches to a head.
   std::vector<llvm::BasicBlock *> exits;
   /// It dominates every way out of the first segment.

@@ -1,19 +1,21 @@
-// Gives each lane a program counter of its own. The kernel is cut into segments at every site and at the top of every
-// spin loop, and one loop offers each segment in turn to the lanes that are at it:
+// Gives each lane a program counter of its own. A span of the kernel is cut into segments at every site and at the top
+// of every spin loop, and one loop offers each segment in turn to the lanes that are at it:
 //
 //   do {
 //     if (pc == 1) { ...; pc = 2; }
 //     if (pc == 2 && all members are here) { shuffle; ...; pc = 3; }
 //     ...
 //     lanes that wait for each other at different sites meet
-//   } while (any lane has not exited);
+//   } while (any lane has neither exited nor left the span);
 //
 // The segments stand in topological order, so lanes come together again as they would in lock step; Regrouping.h sees
 // to that after a spin loop. No lane leaves before the last, so the back end has no lane to park.
 #include "CarriedValues.h"
-#include "Obstacles.h"
+#include "Masks.h"
 #include "Regrouping.h"
 #include "Sites.h"
+#include "Spans.h"
+#include "ptx2amd/Wave/Mapping.h"
 #include "ptx2amd/Wave/WaveBuilder.h"
 
 #include "ptx2amd/Wave/Passes.h"
@@ -34,26 +36,30 @@ using warp::Sync;
 
 /// The counter of a lane that has exited. The first segment, whose number this is, runs before the loop.
 constexpr unsigned exited = 0;
+/// That of a lane that waits at the end of the span, if it has one.
+constexpr unsigned left = 1;
 /// At a site of a meeting, the counter's high bits name the meeting, and its low bits the segment after the site.
 constexpr unsigned meetingShift = 20;
 
+constexpr StringLiteral gathersWarpsAttribute = "ptx-gathers-warps";
+
 class Dispatcher {
 public:
-  Dispatcher(Function &kernel, const PassContext &context)
-      : kernel(kernel), context(context), analyses(context.analyses), b(&kernel.getEntryBlock(), context.target) {}
+  Dispatcher(Span span, const PassContext &context)
+      : span(span), kernel(*span.head->getParent()), analyses(context.analyses), b(span.head, context.target) {}
 
   void run() {
-    removeUnreachableBlocks(kernel);
-    analyses.invalidate(kernel, PreservedAnalyses::none());
-    // What comes before the first cut stays in lock step, and its values stay in scalar registers.
-    cutAt(dispatchesEverySite() ? sitesOf(kernel)
-                                : ObstacleAnalysis(kernel, context, rowUnitOf(kernel)).sitesAfterPrologue());
+    cutAtSites();
     analyses.invalidate(kernel, PreservedAnalyses::none());
     findSegments();
     findExits();
     append_range(variables, carryBetweenSegments(kernel, segments));
     counter = addVariable(b.getInt32Ty(), "pc");
     buildLoop();
+    // No variable lives round a loop that the span is in.
+    b.SetInsertPoint(span.head->getFirstNonPHIOrDbgOrAlloca());
+    for (AllocaInst *variable : variables)
+      b.CreateStore(PoisonValue::get(variable->getAllocatedType()), variable);
     DominatorTree dominators(kernel);
     PromoteMemToReg(variables, dominators);
   }
@@ -86,7 +92,11 @@ private:
 
   BasicBlock *addBlock(StringRef name) { return BasicBlock::Create(kernel.getContext(), name, &kernel); }
 
-  void cutAt(ArrayRef<CallInst *> sites) {
+  /// What comes before the first cut stays in lock step, and its values stay in scalar registers.
+  void cutAtSites() {
+    BlockSet blocks(from_range, span.blocks());
+    SmallVector<CallInst *> sites = sitesOf(kernel);
+    erase_if(sites, [&](CallInst *site) { return !blocks.contains(site->getParent()) || isInPrologue(*site); });
     const CallInst *last = nullptr;
     for (CallInst *site : sites) {
       bool isAligned = warp::syncOf(*site) == Sync::Warp;
@@ -96,7 +106,9 @@ private:
       if (isGathered)
         continue;
       siteAt[site->getParent()->splitBasicBlock(site, "site")] = site;
-      if (!isAligned)
+      if (isAligned)
+        kernel.addFnAttr(gathersWarpsAttribute);
+      else
         meetings[site->getCalledFunction()].sites.push_back(site);
     }
     meetings.remove_if([](const auto &entry) { return entry.second.sites.size() < 2; });
@@ -136,16 +148,18 @@ private:
   /// must have its turn in each round.
   void findSegments() {
     const LoopInfo &loops = analyses.getResult<LoopAnalysis>(kernel);
-    regrouping.emplace(kernel, analyses, variables);
+    regrouping.emplace(span, analyses, variables);
+    BlockSet blocks(from_range, span.blocks());
     SmallPtrSet<const Loop *, 8> opened;
     for (const Loop *loop : loops.getLoopsInPreorder())
       if (regrouping->spins(loop))
         opened.insert(loop);
-    SmallPtrSet<const BasicBlock *, 16> cuts = {&kernel.getEntryBlock()};
+    SmallPtrSet<const BasicBlock *, 16> cuts = {span.head};
     cuts.insert_range(make_first_range(siteAt));
     cuts.insert_range(make_second_range(resumes));
     for (const BasicBlock *cut : cuts)
-      for (const Loop *loop = loops.getLoopFor(cut); loop; loop = loop->getParentLoop())
+      for (const Loop *loop = loops.getLoopFor(cut); loop && blocks.contains(loop->getHeader());
+           loop = loop->getParentLoop())
         opened.insert(loop);
     for (const Loop *loop : opened) {
       SmallVector<BasicBlock *> exits;
@@ -157,6 +171,8 @@ private:
     RunOrder places(kernel, loops);
     for (unsigned index = 0; index < places.size(); ++index) {
       BasicBlock *block = places[index].block;
+      if (!blocks.contains(block))
+        continue;
       const Loop *loop = loops.getLoopFor(block);
       if (loops.isLoopHeader(block) && opened.contains(loop)) {
         if (!regrouping->spins(loop))
@@ -194,10 +210,14 @@ private:
     if (!segments.heads.empty())
       steps.push_back({Step::Segment, block});
     segments.heads.push_back(head);
+    if (head == span.head && span.end) {
+      numbers[span.end] = left;
+      segments.heads.push_back(segments.after = span.end);
+    }
   }
 
   void findExits() {
-    for (BasicBlock *head : segments.heads)
+    for (BasicBlock *head : drop_begin(segments.heads))
       for (BasicBlock *from : SmallSetVector<BasicBlock *, 4>(from_range, predecessors(head))) {
         BasicBlock *exit = SplitBlockPredecessors(head, {from}, ".exit");
         BasicBlock *source = segments.headOf.at(from);
@@ -205,15 +225,18 @@ private:
         segments.exits.push_back(exit);
       }
     for (BasicBlock &block : kernel)
-      if (succ_empty(&block) || numbers.contains(block.getSingleSuccessor()))
-        ends[segments.headOf.at(&block)].push_back(&block);
+      if (BasicBlock *head = segments.headOf.lookup(&block);
+          head && (succ_empty(&block) || numbers.contains(block.getSingleSuccessor()))) {
+        ends[head].push_back(&block);
+        hasExits |= succ_empty(&block);
+      }
 
     DominatorTree dominators(kernel);
     BasicBlock *&common = segments.lastCommonBlock;
-    for (BasicBlock *end : ends[&kernel.getEntryBlock()])
+    for (BasicBlock *end : ends[span.head])
       common = common ? dominators.findNearestCommonDominator(common, end) : end;
     if (!common)
-      common = &kernel.getEntryBlock();
+      common = span.head;
   }
 
   unsigned counterAt(const BasicBlock *head) const {
@@ -247,6 +270,7 @@ private:
 
   /// Lets a lane into `site` only when all that it waits for are active too.
   void gate(CallInst &site, BasicBlock *otherwise) {
+    site.setMetadata(gatedMark, MDNode::get(site.getContext(), {}));
     BasicBlock *block = site.getParent();
     BasicBlock *body = block->splitBasicBlock(&site, "met");
     block->getTerminator()->eraseFromParent();
@@ -297,14 +321,28 @@ private:
     regrouping->close(b, *step.loop, enters(step.block), isInside);
   }
 
+  void leave() {
+    if (span.end && !hasExits) {
+      b.CreateBr(span.end);
+      return;
+    }
+    if (span.end) {
+      BasicBlock *exit = addBlock("exit");
+      b.CreateCondBr(b.CreateICmpEQ(loadCounter(), b.getInt32(left)), span.end, exit);
+      b.SetInsertPoint(exit);
+    }
+    b.CreateRetVoid();
+  }
+
   void buildLoop() {
     BasicBlock *top = addBlock("dispatch"), *body = addBlock("next"), *done = addBlock("done");
-    closeSegment(&kernel.getEntryBlock(), top);
+    closeSegment(span.head, top);
     b.SetInsertPoint(top);
     // A lane that exits during a round is waited for until the next.
-    live = b.waveBallot(b.CreateICmpNE(loadCounter(), b.getInt32(exited)));
+    live = b.waveBallot(b.CreateICmpUGT(loadCounter(), b.getInt32(span.end ? left : exited)));
     b.CreateCondBr(b.CreateIsNull(live), done, body);
-    IRBuilder<>(done).CreateRetVoid();
+    b.SetInsertPoint(done);
+    leave();
 
     b.SetInsertPoint(body);
     SmallVector<BasicBlock *> repeats;
@@ -326,8 +364,8 @@ private:
     b.CreateBr(top);
   }
 
+  Span span;
   Function &kernel;
-  const PassContext &context;
   FunctionAnalysisManager &analyses;
   WaveBuilder b;
 
@@ -340,6 +378,7 @@ private:
   DenseMap<const BasicBlock *, const Loop *> wholeLoops; ///< By header.
   DenseMap<const BasicBlock *, unsigned> numbers;
   DenseMap<const BasicBlock *, SmallVector<BasicBlock *>> ends; ///< The blocks that leave each segment.
+  bool hasExits = false;
   std::vector<Step> steps;
   std::optional<Regrouping> regrouping;
 
@@ -350,10 +389,14 @@ private:
 
 } // namespace
 
+bool gathersWarps(const Function &kernel) { return kernel.hasFnAttribute(gathersWarpsAttribute); }
+
 void dispatchLanes(Module &module, const PassContext &context) {
-  for (Function &kernel : kernelsOf(module))
-    if (isDispatched(kernel))
-      Dispatcher(kernel, context).run();
+  for (Function &kernel : make_filter_range(kernelsOf(module), isDispatched)) {
+    removeUnreachableBlocks(kernel);
+    for (Span span : takeSpans(kernel))
+      Dispatcher(span, context).run();
+  }
 }
 
 } // namespace ptx2amd::wave

@@ -1,5 +1,7 @@
-// Which values and branches can differ between the lanes of a warp, or of a wave.
+// Which values and branches can differ between the lanes of a tile, a warp or a wave.
 #pragma once
+
+#include "LaneGroup.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/Instructions.h>
@@ -7,25 +9,25 @@
 
 namespace ptx2amd::wave {
 
-/// The lanes that are compared: consecutive threads of a block.
-struct LaneGroup {
-  unsigned size;
-  /// %ntid.x is a multiple of `size`, so the lanes differ only in the low bits of %tid.x.
-  bool withinRow;
-};
+using BlockSet = llvm::DenseSet<const llvm::BasicBlock *>;
 
 class Divergence {
 public:
-  /// The sites must not have been lowered.
-  Divergence(llvm::Function &kernel, llvm::FunctionAnalysisManager &analyses, LaneGroup group);
+  /// The sites must not have been lowered. Lanes may run a `dispatched` block at different times, and so read different
+  /// values in it. For a group of two warps, `ofWarps` answers where only one of them can be.
+  Divergence(llvm::Function &kernel, llvm::FunctionAnalysisManager &analyses, LaneGroup group,
+             const BlockSet &dispatched = {}, const Divergence *ofWarps = nullptr);
 
   bool parts(const llvm::BasicBlock &block) const { return branches.contains(&block); }
+  bool partsLike(const Divergence &other) const { return branches == other.branches; }
+  /// Among the lanes that compute it together.
+  bool varies(const llvm::Value *value) const { return values.contains(value); }
   bool variesMembers(const llvm::CallInst &site) const { return sitesWithVaryingMembers.contains(&site); }
   bool variesId(const llvm::CallInst &barrier) const { return barriersWithVaryingId.contains(&barrier); }
-  bool operator==(const Divergence &) const = default;
 
 private:
-  llvm::DenseSet<const llvm::BasicBlock *> branches;
+  BlockSet branches;
+  llvm::DenseSet<const llvm::Value *> values;
   llvm::DenseSet<const llvm::CallInst *> sitesWithVaryingMembers, barriersWithVaryingId;
 };
 

@@ -4,6 +4,7 @@
 
 #include "Obstacles.h"
 #include "Sites.h"
+#include "Spans.h"
 #include "ptx2amd/Support/Names.h"
 
 #include <llvm/IR/DiagnosticInfo.h>
@@ -53,11 +54,37 @@ void remark(const Function &kernel, const DebugLoc &position, const Twine &text)
   kernel.getContext().diagnose(remark << ("'" + readableName(kernel.getName()) + "' " + text).str());
 }
 
-void dispatch(Function &kernel) { kernel.addFnAttr(mappingAttribute, dispatcherMapping); }
+/// The entry with the kernel's own name takes every block, since any launcher may use it.
+Function &variantForRows(Function &kernel, unsigned unit) {
+  Function &inRows = *cloneVariant(kernel, "rows" + std::to_string(unit));
+  inRows.addFnAttr(rowUnitAttribute, std::to_string(unit));
+  return inRows;
+}
+
+std::string ifInRows(unsigned unit) { return ", if the block's width is a multiple of " + std::to_string(unit); }
+
+/// Blocks whose width is a multiple of `unit`, unless that is 0, get a variant if it has far less to dispatch.
+void dispatch(Function &kernel, const PassContext &context, const Obstacle &obstacle, unsigned unit) {
+  Function *inRows = unit ? &variantForRows(kernel, unit) : nullptr;
+  kernel.addFnAttr(mappingAttribute, dispatcherMapping);
+  unsigned share = confineDispatcher(kernel, context);
+  std::string condition;
+  if (unsigned less = inRows ? confineDispatcher(*inRows, context) : share; 2 * less < share) {
+    inRows->addFnAttr(mappingAttribute, dispatcherMapping);
+    kernel.addFnAttr(mappingAttribute, copyMapping);
+    share = less;
+    condition = ifInRows(unit);
+  } else if (inRows) {
+    context.analyses.clear(*inRows, inRows->getName());
+    inRows->eraseFromParent();
+  }
+  remark(kernel, obstacle.where->getDebugLoc(),
+         formatv("uses the dispatcher: {0}; {1}% of its code is dispatched{2}", describe(obstacle), share, condition));
+}
 
 void choose(Function &kernel, const PassContext &context) {
   if (alwaysDispatch && !sitesOf(kernel).empty())
-    return dispatch(kernel);
+    return kernel.addFnAttr(mappingAttribute, dispatcherMapping);
   std::string plain = pairsWarps(kernel, context.target) ? "two warps per wave" : "one warp per wave";
   std::optional<Obstacle> obstacle =
       mayWait(kernel) ? ObstacleAnalysis(kernel, context, rowUnitOf(kernel)).firstObstacle() : std::nullopt;
@@ -67,23 +94,21 @@ void choose(Function &kernel, const PassContext &context) {
     return;
   }
   unsigned widest = pairsWarps(kernel, context.target) ? context.target.waveSize() : warp::warpSize;
-  std::optional<Obstacle> left = obstacle;
-  bool knowsWidth = kernel.hasMetadata("reqd_work_group_size");
-  for (unsigned unit = std::max(warp::warpSize, 2 * rowUnitOf(kernel)); unit <= widest && !knowsWidth; unit *= 2) {
+  if (kernel.hasMetadata("reqd_work_group_size") || rowUnitOf(kernel) >= widest)
+    return dispatch(kernel, context, *obstacle, 0);
+  std::optional<Obstacle> left;
+  for (unsigned unit = std::max(warp::warpSize, 2 * rowUnitOf(kernel)); unit <= widest; unit *= 2) {
     left = ObstacleAnalysis(kernel, context, unit).firstObstacle();
     if (left)
       continue;
-    // The entry with the kernel's own name takes every block, since any launcher may use it.
-    Function *inRows = cloneVariant(kernel, "rows" + std::to_string(unit));
-    inRows->addFnAttr(rowUnitAttribute, std::to_string(unit));
-    plain += ", if the block's width is a multiple of " + std::to_string(unit);
-    inRows->addFnAttr(mappingAttribute, plain);
+    plain += ifInRows(unit);
+    variantForRows(kernel, unit).addFnAttr(mappingAttribute, plain);
     kernel.addFnAttr(mappingAttribute, copyMapping);
+    confineDispatcher(kernel, context);
     return remark(kernel, obstacle->where->getDebugLoc(),
                   "runs in lock step, " + plain + "; otherwise " + describe(*obstacle));
   }
-  dispatch(kernel);
-  remark(kernel, left->where->getDebugLoc(), "uses the dispatcher: " + describe(*left));
+  dispatch(kernel, context, *left, widest);
 }
 
 } // namespace

@@ -1,9 +1,14 @@
 #include "Masks.h"
 
 #include "Sites.h"
+#include "ptx2amd/Ops/Pass.h"
 
 #include <llvm/Analysis/ConstantFolding.h>
+#include <llvm/Analysis/DomConditionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Support/KnownBits.h>
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -43,16 +48,156 @@ std::optional<std::array<uint32_t, warpSize>> tabulate(Value *mask) {
   return table;
 }
 
-/// Whether `mask` is the lanes that voted as this one did in a ballot, the way binary_partition builds it.
-bool isSideOfBallot(Value *mask) {
-  Value *vote = nullptr, *yes = nullptr, *no = nullptr;
-  if (!match(mask, m_Select(m_Value(vote), m_Value(yes), m_Value(no))) || warp::opOf(yes) != Op::Ballot)
-    return false;
-  auto *ballot = cast<CallInst>(yes);
-  Value *members = membersOf(*ballot);
-  return ballot->getArgOperand(0) == vote && match(no, m_c_Xor(m_Specific(yes), m_Specific(members))) &&
-         isPartition(members);
+/// PTX's shifts give 0 past the last bit, and no thread can use that as its mask.
+Value *unlessEmpty(Value *mask) {
+  Value *x = nullptr;
+  return match(mask, m_CombineOr(m_Select(m_Value(), m_Value(x), m_Zero()), m_Select(m_Value(), m_Zero(), m_Value(x))))
+             ? x
+             : mask;
 }
+
+/// The optimiser narrows a division of small numbers.
+Value *atAnyWidth(Value *number) {
+  for (Value *x = nullptr; match(number, m_CombineOr(m_ZExt(m_Value(x)), m_NUWTrunc(m_Value(x))));)
+    number = x;
+  return number;
+}
+
+/// Whether `condition` having the value `truth` means that `width` is at least a warp's.
+bool impliesWholeWarp(Value *condition, bool truth, Value *width) {
+  CmpPredicate predicate;
+  Value *tested = nullptr;
+  const APInt *bound = nullptr, *shift = nullptr;
+  if (!match(condition, m_ICmp(predicate, m_Value(tested), m_APInt(bound))))
+    return false;
+  ConstantRange range = ConstantRange::makeExactICmpRegion(predicate, *bound);
+  APInt least = (truth ? range : range.inverse()).getUnsignedMin();
+  return match(width, m_LShr(m_Specific(tested), m_APInt(shift))) ? least.lshr(*shift).uge(warpSize)
+                                                                  : width == tested && least.uge(warpSize);
+}
+
+/// The N of a mask that has the lowest N lanes, or null.
+Value *widthOf(Value *ones) {
+  ones = unlessEmpty(ones);
+  Value *width = nullptr, *condition = nullptr, *x = nullptr;
+  for (bool truth : {false, true})
+    if (truth ? match(ones, m_Select(m_Value(condition), m_AllOnes(), m_Value(x)))
+              : match(ones, m_Select(m_Value(condition), m_Value(x), m_AllOnes()))) {
+      width = widthOf(x);
+      return width && impliesWholeWarp(condition, truth, width) ? width : nullptr;
+    }
+  return match(ones, m_Not(m_Shl(m_AllOnes(), m_Value(width)))) ||
+                 match(ones, m_Add(m_Shl(m_One(), m_Value(width)), m_AllOnes())) ||
+                 match(ones, m_LShr(m_AllOnes(), m_Sub(m_SpecificInt(warpSize), m_Value(width))))
+             ? width
+             : nullptr;
+}
+
+/// Proofs about the masks of the lanes that are at one site together.
+class Groups {
+public:
+  Groups(CallInst &site, FunctionAnalysisManager &analyses, const Divergence &divergence, const BlockSet &dispatched)
+      : site(site), dominators(analyses.getResult<DominatorTreeAnalysis>(*site.getFunction())),
+        loops(analyses.getResult<LoopAnalysis>(*site.getFunction())), divergence(divergence), dispatched(dispatched) {}
+
+  /// Whether they are equal or disjoint.
+  bool areSeparate(Value *mask, unsigned depth = 0) const {
+    mask = unlessEmpty(mask);
+    if (isUniform(mask) || tileOf(mask))
+      return true;
+    if (depth == maxDepth)
+      return false;
+    auto inner = [&](Value *operand) { return areSeparate(operand, depth + 1); };
+    if (auto table = tabulate(mask))
+      return all_of(*table, [&](uint32_t own) {
+        return all_of(seq(warpSize), [&](unsigned other) { return !(own >> other & 1) || (*table)[other] == own; });
+      });
+    if (Value *members = dividedBy(mask))
+      return inner(members);
+    Value *condition = nullptr, *x = nullptr, *y = nullptr;
+    if (match(mask, m_And(m_Value(x), m_Value(y))) ||
+        (match(mask, m_Select(m_Value(condition), m_Value(x), m_Value(y))) && isUniform(condition)))
+      return inner(x) && inner(y);
+    if (auto *phi = dyn_cast<PHINode>(mask))
+      return followsOneArm(*phi) && all_of(phi->incoming_values(), inner);
+    Value *width = match(mask, m_Shl(m_Value(x), m_Value(y))) ? widthOf(x) : nullptr;
+    return width && isUniform(width) && isMultiple(y, width);
+  }
+
+private:
+  /// Whether all the lanes at the site computed it at once, if at all.
+  bool isCurrent(const Value *value) const {
+    const auto *inst = dyn_cast<Instruction>(value);
+    const Loop *loop = inst ? loops.getLoopFor(inst->getParent()) : nullptr;
+    return !loop || loop->contains(&site);
+  }
+
+  bool isUniform(const Value *value) const { return !divergence.varies(value) && isCurrent(value); }
+
+  bool followsOneArm(const PHINode &phi) const {
+    const BasicBlock *fork = dominators.getNode(phi.getParent())->getIDom()->getBlock();
+    return isCurrent(&phi) && !divergence.parts(*fork) && all_of(phi.blocks(), [&](const BasicBlock *arm) {
+             return arm == fork || (arm->getSinglePredecessor() == fork && arm->getSingleSuccessor());
+           });
+  }
+
+  /// The members of the vote or match that has divided them into groups, such as `mask`; or null. The two sides of a
+  /// ballot are as binary_partition builds them.
+  Value *dividedBy(Value *mask) const {
+    Value *vote = nullptr, *no = nullptr;
+    if (auto *select = dyn_cast<SelectInst>(mask)) {
+      vote = select->getCondition();
+      mask = select->getTrueValue();
+      no = select->getFalseValue();
+    }
+    std::optional<Op> op = warp::opOf(mask);
+    if (op != Op::Ballot && (vote || (op != Op::Match32 && op != Op::Match64)))
+      return nullptr;
+    auto *call = cast<CallInst>(mask);
+    Value *members = membersOf(*call);
+    if (vote && (call->getArgOperand(0) != vote || !match(no, m_c_Xor(m_Specific(call), m_Specific(members)))))
+      return nullptr;
+    return isCurrent(call) && !dispatched.contains(call->getParent()) ? members : nullptr;
+  }
+
+  /// Whether `value` equals `width`, unless that is 0. The lifter guards each divisor.
+  bool isWidth(Value *value, Value *width) const {
+    if (Value *x = nullptr; match(atAnyWidth(value), m_UMax(m_Value(x), m_One())))
+      value = x;
+    if (!match(value, m_Intrinsic<Intrinsic::abs>(m_Specific(width))))
+      return atAnyWidth(value) == atAnyWidth(width);
+    DomConditionCache conditions;
+    for (const DomTreeNode *node = dominators.getNode(site.getParent()); (node = node->getIDom());)
+      if (auto *branch = dyn_cast<BranchInst>(node->getBlock()->getTerminator()); branch && branch->isConditional())
+        conditions.registerBranch(branch);
+    SimplifyQuery query(site.getDataLayout(), &dominators, nullptr, &site);
+    query.DC = &conditions;
+    return isKnownNonNegative(width, query);
+  }
+
+  bool isMultiple(Value *value, Value *width) const {
+    auto unlessZeroWidth = [&](Value *result) {
+      Value *tested = nullptr, *x = nullptr;
+      auto isZero = m_SpecificICmp(CmpInst::ICMP_EQ, m_Value(tested), m_Zero());
+      bool guards = match(result, m_Select(isZero, m_Value(), m_Value(x))) && atAnyWidth(tested) == atAnyWidth(width);
+      return atAnyWidth(guards ? x : result);
+    };
+    Value *x = nullptr, *y = nullptr, *dividend = nullptr, *divisor = nullptr;
+    value = unlessZeroWidth(value);
+    if (match(value, m_Sub(m_Value(x), m_Value(y))))
+      return match(unlessZeroWidth(y), m_URem(m_Value(dividend), m_Value(divisor))) &&
+             atAnyWidth(dividend) == atAnyWidth(x) && isWidth(divisor, width);
+    return match(value, m_c_Mul(m_Specific(width), m_Value(x))) &&
+           (cast<Instruction>(value)->hasNoUnsignedWrap() ||
+            (match(unlessZeroWidth(x), m_UDiv(m_Value(), m_Value(divisor))) && isWidth(divisor, width)));
+  }
+
+  CallInst &site;
+  const DominatorTree &dominators;
+  const LoopInfo &loops;
+  const Divergence &divergence;
+  const BlockSet &dispatched;
+};
 
 const CallInst *originOf(const Value *mask, unsigned depth) {
   std::optional<Op> op = warp::opOf(mask);
@@ -77,20 +222,35 @@ bool mayAgree(Value *first, Value *second) {
   return !a || !b || any_of(*a, [&](uint32_t mask) { return is_contained(*b, mask); });
 }
 
-bool isPartition(Value *mask) {
-  std::optional<Op> op = warp::opOf(mask);
-  if (isa<Constant>(mask) || op == Op::ActiveMask || isSideOfBallot(mask))
-    return true;
-  if (op == Op::Ballot || op == Op::Match32 || op == Op::Match64)
-    return isPartition(membersOf(*cast<CallInst>(mask)));
-  if (auto table = tabulate(mask))
-    return all_of(seq(warpSize), [&](unsigned lane) {
-      return all_of(seq(warpSize), [&](unsigned other) {
-        return !((*table)[lane] >> other & 1) || (*table)[other] == (*table)[lane];
-      });
-    });
-  Value *x = nullptr, *y = nullptr;
-  return match(mask, m_And(m_Value(x), m_Value(y))) && isPartition(x) && isPartition(y);
+unsigned tileOf(Value *mask) {
+  const APInt *ones = nullptr;
+  Value *first = nullptr;
+  mask = unlessEmpty(mask);
+  if (!match(mask, m_APInt(ones)) && !match(mask, m_Shl(m_APInt(ones), m_Value(first))))
+    return 0;
+  unsigned size = ones->popcount();
+  bool isAligned =
+      !first ||
+      computeKnownBits(first, cast<Instruction>(mask)->getDataLayout()).countMinTrailingZeros() >= Log2_32(size);
+  return ones->isShiftedMask() && isPowerOf2_32(size) && ones->countr_zero() % size == 0 && isAligned ? size : 0;
+}
+
+bool hasSeparateGroups(CallInst &site, FunctionAnalysisManager &analyses, const Divergence &divergence,
+                       const BlockSet &dispatched) {
+  return !divergence.variesMembers(site) || Groups(site, analyses, divergence, dispatched).areSeparate(membersOf(site));
+}
+
+SmallVector<CallInst *> sitesWithOverlaps(Function &function, FunctionAnalysisManager &analyses) {
+  SmallVector<CallInst *> sites = sitesOf(function);
+  erase_if(sites, [](CallInst *site) {
+    return site->use_empty() || warp::syncOf(*site) != warp::Sync::Members || warp::isShuffle(*warp::opOf(site)) ||
+           site->hasMetadata(gatedMark) || isa<Constant>(membersOf(*site)) || tileOf(membersOf(*site));
+  });
+  if (sites.empty())
+    return {};
+  Divergence divergence(function, analyses, {function, warpSize, rowUnitOf(function)});
+  erase_if(sites, [&](CallInst *site) { return hasSeparateGroups(*site, analyses, divergence, {}); });
+  return sites;
 }
 
 const CallInst *originOf(const Value *mask) { return originOf(mask, 0); }

@@ -30,13 +30,8 @@ bool mayMeet(const CallInst &site, const Instruction &other) {
   return call && call->getCalledFunction() == site.getCalledFunction() && mayAgree(membersOf(site), membersOf(*call));
 }
 
-LaneGroup groupOf(const Function &kernel, unsigned size, unsigned rowUnit) {
-  bool wholeRows = rowUnit % size == 0;
-  if (const MDNode *shape = kernel.getMetadata("reqd_work_group_size")) {
-    uint64_t width = mdconst::extract<ConstantInt>(shape->getOperand(0))->getZExtValue();
-    wholeRows |= width % size == 0;
-  }
-  return {size, wholeRows};
+std::vector<Split> splitsOf(const RunOrder &places, const Divergence &divergence) {
+  return findSplits(places, [&](const BasicBlock &block) { return divergence.parts(block); });
 }
 
 /// The first split in which one lane runs `place` while the other is parked at one of `dangerous`.
@@ -47,20 +42,20 @@ const Split *findSplit(ArrayRef<Split> splits, unsigned place, const BitVector &
 
 } // namespace
 
-ObstacleAnalysis::ObstacleAnalysis(Function &kernel, const PassContext &context, unsigned rowUnit)
-    : kernel(kernel), context(context), places(kernel, context.analyses.getResult<LoopAnalysis>(kernel)),
-      sites(sitesOf(kernel)), software(softwareBarriers(kernel)),
-      warpDivergence(kernel, context.analyses, groupOf(kernel, warp::warpSize, rowUnit)),
+ObstacleAnalysis::ObstacleAnalysis(Function &kernel, const PassContext &context, unsigned rowUnit, BlockSet blocks)
+    : kernel(kernel), context(context), rowUnit(rowUnit), dispatched(std::move(blocks)),
+      places(kernel, context.analyses.getResult<LoopAnalysis>(kernel)), sites(sitesOf(kernel)),
+      software(from_range, softwareBarriers(kernel)),
+      warpDivergence(kernel, context.analyses, {kernel, warp::warpSize, rowUnit}, dispatched),
       waveDivergence(pairsWarps(kernel, context.target)
-                         ? Divergence(kernel, context.analyses, groupOf(kernel, context.target.waveSize(), rowUnit))
+                         ? Divergence(kernel, context.analyses, {kernel, context.target.waveSize(), rowUnit},
+                                      dispatched, &warpDivergence)
                          : warpDivergence),
-      warpSplits(findSplits(places, [&](const BasicBlock &block) { return warpDivergence.parts(block); })),
-      waveSplits(waveDivergence == warpDivergence ? warpSplits : findSplits(places, [&](const BasicBlock &block) {
-        return waveDivergence.parts(block);
-      })) {}
+      warpSplits(splitsOf(places, warpDivergence)),
+      waveSplits(waveDivergence.partsLike(warpDivergence) ? warpSplits : splitsOf(places, waveDivergence)) {}
 
 bool ObstacleAnalysis::isHardwareBarrier(const Instruction &inst) const {
-  return isBarrier(inst) && !is_contained(software, &inst);
+  return isBarrier(inst) && !software.contains(&inst);
 }
 
 /// Whether both warps of a wave arrive together, and are released together.
@@ -72,29 +67,36 @@ bool ObstacleAnalysis::takesWholeWaves(const CallInst &barrier) const {
 }
 
 std::optional<Obstacle> ObstacleAnalysis::firstObstacle() {
-  for (auto check : {&ObstacleAnalysis::checkBarriers, &ObstacleAnalysis::checkWarpSites, &ObstacleAnalysis::checkMasks,
-                     &ObstacleAnalysis::checkSpinLoops, &ObstacleAnalysis::checkEarlyExits})
-    if (std::optional<Obstacle> obstacle = (this->*check)())
-      return obstacle;
-  return std::nullopt;
+  Obstacles found;
+  for (auto check : checks)
+    if ((this->*check)(found); !found.empty())
+      return found.front();
+  return planExits().obstacle;
+}
+
+Obstacles ObstacleAnalysis::allObstacles() {
+  Obstacles found;
+  for (auto check : checks)
+    (this->*check)(found);
+  checkEarlyExits(found);
+  return found;
 }
 
 /// A wave arrives at a barrier as a whole, so no lane that it leaves behind may come to one later.
-std::optional<Obstacle> ObstacleAnalysis::checkBarriers() {
-  for (const CallInst *barrier : software)
-    if (pairsWarps(kernel, context.target) && !takesWholeWaves(*barrier))
-      return Obstacle{Obstacle::PairedWarps, barrier};
+void ObstacleAnalysis::checkBarriers(Obstacles &found) {
+  for (const Instruction *barrier : software)
+    if (pairsWarps(kernel, context.target) && !takesWholeWaves(*cast<CallInst>(barrier)))
+      found.push_back({Obstacle::PairedWarps, barrier});
   BitVector toHardware = places.reaching([&](const Instruction &inst) { return isHardwareBarrier(inst); });
-  BitVector toSoftware = places.reaching([&](const Instruction &inst) { return is_contained(software, &inst); });
+  BitVector toSoftware = places.reaching([&](const Instruction &inst) { return software.contains(&inst); });
   for (const CallInst *site : make_filter_range(sites, [](CallInst *site) { return isBarrier(*site); })) {
     bool inHardware = isHardwareBarrier(*site);
     // Code that gives warps different roles branches on %tid, but .aligned says that each warp stays whole.
     if (isWarpgroupBarrier(*site) || (!inHardware && isAligned(*site)))
       continue;
     if (const Split *split = findSplit(waveSplits, places.of(site->getParent()), inHardware ? toHardware : toSoftware))
-      return Obstacle{Obstacle::SplitBarrier, site, split->branch};
+      found.push_back({Obstacle::SplitBarrier, site, split->branch});
   }
-  return std::nullopt;
 }
 
 const BitVector &ObstacleAnalysis::partnersOf(const CallInst &site) {
@@ -118,8 +120,25 @@ std::vector<Split> ObstacleAnalysis::splitsOfMembers(const CallInst &site, const
   return findSplits(places, partsMembers, origin.getParent());
 }
 
+ArrayRef<Split> ObstacleAnalysis::splitsOfTiles(unsigned size) {
+  auto [entry, isNew] = tileSplits.try_emplace(size);
+  if (isNew)
+    entry->second = splitsOf(places, Divergence(kernel, context.analyses, {kernel, size, rowUnit}, dispatched));
+  return entry->second;
+}
+
+/// Whether a parked lane that may go on to meet those at `site` can be in their mask.
+bool ObstacleAnalysis::mayMissMember(const CallInst &site) {
+  unsigned place = places.of(site.getParent());
+  if (unsigned tile = tileOf(membersOf(site)); tile && tile < warp::warpSize)
+    return findSplit(splitsOfTiles(tile), place, partnersOf(site));
+  const CallInst *origin = originOf(membersOf(site));
+  return !origin || dispatched.contains(origin->getParent()) ||
+         findSplit(splitsOfMembers(site, *origin), place, partnersOf(site));
+}
+
 /// An .aligned operation needs no check: PTX requires every branch around it to keep the warp whole.
-std::optional<Obstacle> ObstacleAnalysis::checkWarpSites() {
+void ObstacleAnalysis::checkWarpSites(Obstacles &found) {
   BitVector runsApart(places.size());
   for (const Split &split : warpSplits)
     runsApart.set(split.running);
@@ -127,22 +146,17 @@ std::optional<Obstacle> ObstacleAnalysis::checkWarpSites() {
     unsigned place = places.of(site->getParent());
     if (syncOf(*site) != Sync::Members || !runsApart[place])
       continue;
-    const Split *split = findSplit(warpSplits, place, partnersOf(*site));
-    if (!split)
-      continue;
-    const CallInst *origin = originOf(membersOf(*site));
-    if (!origin || findSplit(splitsOfMembers(*site, *origin), place, partnersOf(*site)))
-      return Obstacle{Obstacle::SplitSite, site, split->branch};
+    if (const Split *split = findSplit(warpSplits, place, partnersOf(*site)); split && mayMissMember(*site))
+      found.push_back({Obstacle::SplitSite, site, split->branch});
   }
-  return std::nullopt;
 }
 
 /// A member may be at the site with a mask of its own, and come to the waiting lane only at a later call.
-std::optional<Obstacle> ObstacleAnalysis::checkMasks() {
+void ObstacleAnalysis::checkMasks(Obstacles &found) {
   const LoopInfo &loops = context.analyses.getResult<LoopAnalysis>(kernel);
-  for (const CallInst *site : sites) {
+  for (CallInst *site : sites) {
     Value *mask = membersOf(*site);
-    if (!warpDivergence.variesMembers(*site) || isPartition(mask))
+    if (hasSeparateGroups(*site, context.analyses, warpDivergence, dispatched))
       continue;
     const auto *maker = dyn_cast<Instruction>(mask);
     bool changes = maker && loops.getLoopFor(maker->getParent());
@@ -155,28 +169,39 @@ std::optional<Obstacle> ObstacleAnalysis::checkMasks() {
     if (next != rest.end() ? isPartner(*next) : any_of(places[places.of(site->getParent())].next, [&](unsigned p) {
           return toPartner[p];
         }))
-      return Obstacle{Obstacle::OverlappingMasks, site};
+      found.push_back({Obstacle::OverlappingMasks, site});
   }
-  return std::nullopt;
 }
 
 /// A loop may be waiting for what a parked lane would write before its next barrier.
-std::optional<Obstacle> ObstacleAnalysis::checkSpinLoops() {
+void ObstacleAnalysis::checkSpinLoops(Obstacles &found) {
+  SmallVector<SpinLoop> spins = findSpinLoops(kernel, context.analyses);
+  std::set<Region> polled;
+  for (const SpinLoop &spin : spins)
+    for (const Instruction *poll : pollsOf(*spin.loop))
+      polled.emplace(*poll);
+  // Any thread, or the host, may pass on a write to global memory. One to shared memory needs a loop here to see it.
+  auto mayRelease = [&](const Instruction &inst) {
+    if (!isVisibleWrite(inst))
+      return false;
+    Region written(inst);
+    return written.mayBeGlobal() || any_of(polled, [&](const Region &region) { return region.mayOverlap(written); });
+  };
   bool wavesAreWarps = !pairsWarps(kernel, context.target);
-  BitVector toWrite = places.reaching(isVisibleWrite, [&](const Instruction &inst) {
+  BitVector toWrite = places.reaching(mayRelease, [&](const Instruction &inst) {
     return isHardwareBarrier(inst) || (wavesAreWarps && waitsForWholeWarp(inst));
   });
-  for (const SpinLoop &spin : findSpinLoops(kernel, context.analyses)) {
+  for (const SpinLoop &spin : spins) {
     BitVector toLoop = places.ancestors(places.of(spin.loop->getHeader()));
-    for (const Split &split : waveSplits) {
-      bool spins = places.inLoop(split.running, *spin.loop) && !places.inLoop(split.parked, *spin.loop);
+    auto split = find_if(waveSplits, [&](const Split &split) {
+      bool waits = places.inLoop(split.running, *spin.loop) && !places.inLoop(split.parked, *spin.loop);
       // The back end is free to run the other lane first.
-      bool couldSpin = toLoop[split.parked] && !toLoop[split.running];
-      if ((spins && toWrite[split.parked]) || (couldSpin && toWrite[split.running]))
-        return Obstacle{Obstacle::Spin, spin.poll, split.branch};
-    }
+      bool couldWait = toLoop[split.parked] && !toLoop[split.running];
+      return (waits && toWrite[split.parked]) || (couldWait && toWrite[split.running]);
+    });
+    if (split != waveSplits.end())
+      found.push_back({Obstacle::Spin, spin.poll, split->branch});
   }
-  return std::nullopt;
 }
 
 SmallVector<EarlyExit> ObstacleAnalysis::earlyExits(RunOrder::InstTest barrier, const Divergence &divergence,
@@ -238,30 +263,55 @@ SmallVector<EarlyExit> ObstacleAnalysis::exitsBeforeWarpBarriers(bool (Region::*
   return exits;
 }
 
-SmallVector<CallInst *> ObstacleAnalysis::sitesAfterPrologue() {
+void ObstacleAnalysis::checkEarlyExits(Obstacles &found) const {
+  for (const auto &exits : {exitsBeforeBarriers(), exitsBeforeWarpBarriers(&Region::mayOverlap)})
+    for (const EarlyExit &exit : exits)
+      found.push_back({Obstacle::BusyExit, exit.from->getTerminator()});
+}
+
+/// A barrier in software has to be told of each exit.
+const BitVector &ObstacleAnalysis::working() {
+  if (toWork.empty())
+    toWork = places.reaching([&](const Instruction &inst) {
+      return isSite(inst) || isVisibleWrite(inst) || (!software.empty() && isa<ReturnInst>(inst));
+    });
+  return toWork;
+}
+
+bool ObstacleAnalysis::isReachedApart(const BasicBlock &block) {
+  unsigned place = places.of(&block);
+  BitVector toBlock = places.ancestors(place);
+  return any_of(waveSplits, [&](const Split &split) {
+    return (split.running == place && working()[split.parked]) ||
+           (toBlock[split.parked] && !toBlock[split.running] && working()[split.running]);
+  });
+}
+
+unsigned ObstacleAnalysis::endOfPrologue(const BlockSet &blocks) {
   const LoopInfo &loops = context.analyses.getResult<LoopAnalysis>(kernel);
   unsigned end = places.size();
   auto endBefore = [&](const BasicBlock *block) {
-    const Loop *loop = loops.getLoopFor(block);
-    end = std::min(end, places.of(loop ? loop->getOutermostLoop()->getHeader() : block));
+    if (!blocks.contains(block))
+      return;
+    for (const Loop *loop = loops.getLoopFor(block); loop && blocks.contains(loop->getHeader());
+         loop = loop->getParentLoop())
+      block = loop->getHeader();
+    end = std::min(end, places.of(block));
   };
   for (const SpinLoop &spin : findSpinLoops(kernel, context.analyses))
     endBefore(spin.loop->getHeader());
   for (const CallInst *site : sites)
-    if (warpDivergence.variesMembers(*site))
+    if (warpDivergence.variesMembers(*site) || software.contains(site))
       endBefore(site->getParent());
-  for (const auto &exits : {exitsBeforeBarriers(), exitsBeforeWarpBarriers(&Region::mayOverlap)})
-    for (const EarlyExit &exit : exits)
-      endBefore(exit.from);
-  BitVector toWork = places.reaching([](const Instruction &inst) { return isSite(inst) || isVisibleWrite(inst); });
+  Obstacles exits;
+  checkEarlyExits(exits);
+  for (const Obstacle &exit : exits)
+    endBefore(exit.where->getParent());
   for (const Split &split : waveSplits)
     if (const RunOrder::Place &place = places[split.running];
-        split.running < end && toWork[split.parked] && !place.endsLoop && any_of(*place.block, isSite))
+        split.running < end && working()[split.parked] && !place.endsLoop && any_of(*place.block, isSite))
       endBefore(place.block);
-
-  SmallVector<CallInst *> later = sites;
-  erase_if(later, [&](CallInst *site) { return places.of(site->getParent()) < end; });
-  return later;
+  return end;
 }
 
 /// An early exit runs ahead of the other lanes, so it must not wait for anything.

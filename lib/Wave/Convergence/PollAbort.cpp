@@ -7,7 +7,6 @@
 #include "ptx2amd/Wave/Passes.h"
 
 #include <llvm/ADT/DepthFirstIterator.h>
-#include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -32,21 +31,6 @@ bool mayTrap(const Function &function, SmallPtrSetImpl<const Function *> &visite
                     return callee.hasAddressTaken() && mayTrap(callee, visited);
                   });
          });
-}
-
-using Blocks = df_iterator_default_set<BasicBlock *>;
-
-/// Those from which every path traps, and waits for nobody on the way.
-Blocks findDoomed(Function &kernel) {
-  Blocks doomed;
-  for (BasicBlock *block : post_order(&kernel)) {
-    const Instruction *last = block->getTerminator();
-    bool traps = succ_empty(block) ? isa<UnreachableInst>(last) && isa_and_nonnull<CallInst>(last->getPrevNode())
-                                   : all_of(successors(block), [&](BasicBlock *next) { return doomed.contains(next); });
-    if (traps && none_of(*block, isSite))
-      doomed.insert(block);
-  }
-  return doomed;
 }
 
 /// Gives the edge a copy of the doomed path, which seems to go on at `join`.
@@ -76,7 +60,7 @@ void rejoin(BasicBlock *from, BasicBlock *doomed, BasicBlock *join) {
 /// A way out runs last, once the wave's other lanes have finished. Those may wait for the lanes that take it, or crash
 /// before an assertion has printed. So a trap becomes an `if` with no `else`, which runs where it stands.
 void trapAtOnce(Function &function) {
-  Blocks doomed = findDoomed(function);
+  SmallPtrSet<BasicBlock *, 8> doomed = findDoomed(function);
   auto isDoomed = [&](BasicBlock *block) { return doomed.contains(block); };
   for (BasicBlock *fork : SmallVector<BasicBlock *>(depth_first(&function))) {
     auto other = find_if_not(successors(fork), isDoomed);

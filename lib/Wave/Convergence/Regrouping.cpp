@@ -83,18 +83,22 @@ private:
 };
 
 /// Makes room to hold lanes: after a block's last release, and on an edge from a loop to the top of one around it.
-void splitBlocks(Function &kernel, LoopInfo &loops, DominatorTree &dominators, const Releases &isRelease) {
-  for (BasicBlock *block : SmallVector<BasicBlock *>(make_pointer_range(kernel)))
+void splitBlocks(const Span &span, LoopInfo &loops, DominatorTree &dominators, const Releases &isRelease) {
+  SmallVector<BasicBlock *> blocks = span.blocks();
+  for (BasicBlock *block : blocks)
     if (auto last = find_if(reverse(*block), std::cref(isRelease)); last != block->rend())
       SplitBlock(block, last->getNextNode(), &dominators, &loops, nullptr, "released");
 
-  for (Loop *loop : loops.getLoopsInPreorder()) {
+  for (BasicBlock *header : blocks) {
+    if (!loops.isLoopHeader(header))
+      continue;
+    const Loop *loop = loops.getLoopFor(header);
     SmallSetVector<BasicBlock *, 2> inner;
-    for (BasicBlock *from : predecessors(loop->getHeader()))
+    for (BasicBlock *from : predecessors(header))
       if (loop->contains(from) && loops.getLoopFor(from) != loop)
         inner.insert(from);
     if (!inner.empty())
-      SplitBlockPredecessors(loop->getHeader(), inner.getArrayRef(), ".again", &dominators, &loops);
+      SplitBlockPredecessors(header, inner.getArrayRef(), ".again", &dominators, &loops);
   }
 }
 
@@ -147,23 +151,27 @@ Value *either(IRBuilder<> &b, Value *x, Value *y) { return x && y ? b.CreateOr(x
 
 } // namespace
 
-Regrouping::Regrouping(Function &kernel, FunctionAnalysisManager &analyses, std::vector<AllocaInst *> &variables) {
+Regrouping::Regrouping(const Span &span, FunctionAnalysisManager &analyses, std::vector<AllocaInst *> &variables) {
+  Function &kernel = *span.head->getParent();
+  BlockSet blocks(from_range, span.blocks());
+  auto isInside = [&](const Loop *loop) { return loop && blocks.contains(loop->getHeader()); };
   LoopInfo &loops = analyses.getResult<LoopAnalysis>(kernel);
   SmallVector<SpinLoop> spins = findSpinLoops(kernel, analyses);
+  erase_if(spins, [&](const SpinLoop &spin) { return !isInside(spin.loop); });
   if (spins.empty())
     return;
   for (const SpinLoop &spin : spins)
-    for (const Loop *loop = spin.loop; loop; loop = loop->getParentLoop())
+    for (const Loop *loop = spin.loop; isInside(loop); loop = loop->getParentLoop())
       states.try_emplace(loop);
   findHolders(kernel, analyses);
   Releases releases(kernel, loops, spins);
-  splitBlocks(kernel, loops, analyses.getResult<DominatorTreeAnalysis>(kernel), releases);
+  splitBlocks(span, loops, analyses.getResult<DominatorTreeAnalysis>(kernel), releases);
   RunOrder places(kernel, loops);
   BitVector toRelease = places.reaching(releases, [&](const Instruction &inst) { return releases.isBeyondAny(inst); });
   for (unsigned place : toRelease.set_bits())
     urgent.insert(places[place].block);
   findLoopsBefore(places, loops);
-  findGatherings(places, loops);
+  findGatherings(places, loops, span.head);
 
   // A lane is in one loop of each depth.
   SmallDenseMap<unsigned, AllocaInst *> totals;
@@ -174,7 +182,7 @@ Regrouping::Regrouping(Function &kernel, FunctionAnalysisManager &analyses, std:
     AllocaInst *&total = totals[spin.loop->getLoopDepth()];
     if (!total) {
       total = variables.emplace_back(entry.CreateAlloca(entry.getInt32Ty(), nullptr, "waited"));
-      entry.CreateStore(entry.getInt32(0), total);
+      IRBuilder<>(span.head, span.head->getFirstNonPHIOrDbgOrAlloca()).CreateStore(entry.getInt32(0), total);
     }
     countRounds(*spin.loop, states[spin.loop].waited = total);
   }
@@ -187,7 +195,7 @@ void Regrouping::findHolders(Function &kernel, FunctionAnalysisManager &analyses
     return readsActiveMask(inst) || isVisibleWrite(inst) || (isa<LoadInst>(inst) && !Region(inst).isPrivate());
   };
   BitVector canTell = places.reaching(seesOtherLanes, waitsForWholeWarp);
-  Divergence divergence(kernel, analyses, {warp::warpSize, false});
+  Divergence divergence(kernel, analyses, {kernel, warp::warpSize, 1});
   // Once one loop has parted a warp, it may come to any later loop in pieces.
   unsigned firstParted = places.size();
   for (const Split &split : findSplits(places, [&](const BasicBlock &block) { return divergence.parts(block); }))
@@ -226,13 +234,14 @@ void Regrouping::findLoopsBefore(const RunOrder &places, const LoopInfo &loops) 
 }
 
 /// Lanes that have been let through one by one, as a lock's are, meet again after their last release.
-void Regrouping::findGatherings(const RunOrder &places, const LoopInfo &loops) {
+void Regrouping::findGatherings(const RunOrder &places, const LoopInfo &loops, const BasicBlock *head) {
   BitVector canTell =
       places.reaching([](const Instruction &inst) { return readsActiveMask(inst) || inst.isVolatile(); });
   for (const BasicBlock *block : urgent)
     for (const BasicBlock *next : successors(block))
-      if (const Loop *loop = loops.getLoopFor(next);
-          !urgent.contains(next) && !loopsBefore.at(next).empty() && canTell[places.of(next)] && (!loop || spins(loop)))
+      if (const Loop *loop = loops.getLoopFor(next); !urgent.contains(next) && !loopsBefore.at(next).empty() &&
+                                                     canTell[places.of(next)] &&
+                                                     (!loop || spins(loop) || loop->contains(head)))
         gatherings.insert(next);
 }
 
@@ -253,7 +262,7 @@ void Regrouping::close(WaveBuilder &b, const Loop &loop, Value *goesRound, Value
       holds = b.CreateAnd(holds, b.CreateIsNull(b.warpBallot(b.CreateAnd(isInside, isTired))));
     }
     state.holdsAfter[patience] = either(b, holds, isHeld(b, loop.getHeader(), patience));
-    if (const Loop *parent = loop.getParentLoop()) {
+    if (const Loop *parent = loop.getParentLoop(); spins(parent)) {
       Value *&within = states.at(parent).holdsWithin[patience];
       within = either(b, within, holds);
     }

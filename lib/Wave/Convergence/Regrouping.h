@@ -5,6 +5,7 @@
 #pragma once
 
 #include "LockStep.h"
+#include "Spans.h"
 #include "SpinLoops.h"
 #include "ptx2amd/Wave/WaveBuilder.h"
 
@@ -15,8 +16,7 @@ namespace ptx2amd::wave {
 class Regrouping {
 public:
   /// Splits some blocks, keeping LoopAnalysis current, and makes spin loops count their rounds in new `variables`.
-  Regrouping(llvm::Function &kernel, llvm::FunctionAnalysisManager &analyses,
-             std::vector<llvm::AllocaInst *> &variables);
+  Regrouping(const Span &span, llvm::FunctionAnalysisManager &analyses, std::vector<llvm::AllocaInst *> &variables);
 
   /// Whether the loop may spin, or has one inside that may.
   bool spins(const llvm::Loop *loop) const { return states.contains(loop); }
@@ -43,7 +43,7 @@ private:
 
   void findHolders(llvm::Function &kernel, llvm::FunctionAnalysisManager &analyses);
   void findLoopsBefore(const RunOrder &places, const llvm::LoopInfo &loops);
-  void findGatherings(const RunOrder &places, const llvm::LoopInfo &loops);
+  void findGatherings(const RunOrder &places, const llvm::LoopInfo &loops, const llvm::BasicBlock *head);
   llvm::Value *isHeld(WaveBuilder &b, const llvm::BasicBlock *block, Patience patience) const;
 
   llvm::DenseMap<const llvm::Loop *, State> states;

@@ -1,14 +1,18 @@
 // Lowers warp operations. The members of each are active together by now, so it acts on the active lanes in its mask.
+#include "Convergence/Masks.h"
 #include "Sites.h"
 #include "ptx2amd/Wave/WaveBuilder.h"
 
 #include "ptx2amd/Wave/Passes.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 
 namespace ptx2amd::wave {
 namespace {
@@ -17,6 +21,26 @@ using warp::Op;
 using warp::warpSize;
 
 Value *lowerBallot(WaveBuilder &b, Value *vote, Value *members) { return b.CreateAnd(b.warpBallot(vote), members); }
+
+/// Radix sorts find the lanes with equal digits by `p ? ballot(p) : ~ballot(p)`, where `p` is each bit in turn. That
+/// bit, spread over a word, gives both the vote and the inversion.
+void shortenVoteOnBit(WaveBuilder &b, CallInst &ballot) {
+  Value *vote = ballot.getArgOperand(0), *digit = nullptr, *opposite = nullptr;
+  const APInt *bit = nullptr;
+  bool testsBit = match(vote, m_SpecificICmp(CmpInst::ICMP_NE, m_And(m_Value(digit), m_Power2(bit)), m_Zero())) ||
+                  match(vote, m_Trunc(m_Value(digit)));
+  if (!testsBit || !digit->getType()->isIntegerTy(32) || !ballot.hasOneUse() ||
+      !match(ballot.user_back(), m_c_Xor(m_Specific(&ballot), m_SExt(m_Value(opposite)))) ||
+      !(match(opposite, m_Not(m_Specific(vote))) || isKnownInversion(opposite, vote)))
+    return;
+  FunctionCallee spread =
+      ballot.getModule()->getOrInsertFunction("__ptx_spread_bit", b.getInt32Ty(), b.getInt32Ty(), b.getInt32Ty());
+  CallInst *word = b.CreateCall(spread, {digit, b.getInt32(isa<TruncInst>(vote) ? 0 : bit->logBase2())});
+  word->setDoesNotAccessMemory();
+  ballot.setArgOperand(0, b.CreateIsNotNull(word));
+  User *inversion = ballot.user_back();
+  inversion->setOperand(inversion->getOperand(0) == &ballot ? 1 : 0, b.CreateNot(word));
+}
 
 Value *lowerShuffle(WaveBuilder &b, Op mode, Value *value, Value *offset, Value *bounds) {
   if (isa<ConstantInt>(offset) && isa<ConstantInt>(bounds)) {
@@ -132,6 +156,7 @@ Value *lower(WaveBuilder &b, Op op, CallInst &call) {
   case Op::ActiveMask:
     return b.warpBallot(b.getTrue());
   case Op::Ballot:
+    shortenVoteOnBit(b, call);
     return lowerBallot(b, arg(0), arg(1));
   case Op::Match32:
   case Op::Match64:
@@ -145,6 +170,13 @@ Value *lower(WaveBuilder &b, Op op, CallInst &call) {
 
 } // namespace
 
-void lowerWarpOps(Module &module, const PassContext &context) { replaceOps(module, context.target, lower); }
+void lowerWarpOps(Module &module, const PassContext &context) {
+  for (Function &function : module)
+    for (CallInst *site : sitesWithOverlaps(function, context.analyses)) {
+      IRBuilder<> b(site);
+      site->setArgOperand(site->arg_size() - 1, warp::emit(b, Op::Match32, {membersOf(*site), membersOf(*site)}));
+    }
+  replaceOps(module, context.target, lower);
+}
 
 } // namespace ptx2amd::wave
