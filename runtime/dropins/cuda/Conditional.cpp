@@ -4,6 +4,8 @@
 #include "Graph.h"
 #include "Module.h"
 
+#include <algorithm>
+
 namespace ptx2amd::cuda {
 namespace {
 
@@ -98,6 +100,14 @@ std::vector<Fill> defaultsOf(const Graph &graph) {
     if (condition->initial)
       fills.push_back({{condition->word.address, 0, *condition->initial, sizeof(unsigned), 1, 1}});
   return fills;
+}
+
+std::vector<CUdeviceptr> handlesIn(const KernelLaunch &launch) {
+  std::vector<CUdeviceptr> words(launch.params.size() / sizeof(CUdeviceptr));
+  std::ranges::copy_n(launch.params.begin(), words.size() * sizeof(CUdeviceptr),
+                      reinterpret_cast<char *>(words.data()));
+  std::erase_if(words, [](CUdeviceptr word) { return !conditions().contains(word); });
+  return words;
 }
 
 void cuGraphConditionalHandleCreate(uint64_t *handle, CUgraph graph, CUcontext context, unsigned initial,

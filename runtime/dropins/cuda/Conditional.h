@@ -31,6 +31,8 @@ void checkHandlesAreUsed(const Graph &graph);
 void checkConditionals(const Graph &graph);
 /// What gives the handles of the graph's nodes their default values.
 std::vector<Fill> defaultsOf(const Graph &graph);
+/// The handles among a kernel's parameters.
+std::vector<CUdeviceptr> handlesIn(const KernelLaunch &launch);
 /// After a fault, streams no longer wait for their bodies, so this does. The caller does not hold the lock.
 void awaitCancelledBodies(const Device &device);
 

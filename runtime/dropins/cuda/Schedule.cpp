@@ -1,5 +1,6 @@
 #include "Schedule.h"
 
+#include "Conditional.h"
 #include "Graph.h"
 
 #include <algorithm>
@@ -30,18 +31,27 @@ size_t chooseChain(const Progress &lastSteps, const Progress &needed) {
 
 Schedule::Schedule(const Graph &graph) {
   std::unordered_map<const Node *, uint32_t> numbers;
+  std::unordered_map<CUdeviceptr, std::vector<uint32_t>> setters;
   std::vector<Progress> after(1); // By a step's number.
   Progress lastSteps{};
   for (const Node *node : graph.sorted()) {
-    Progress needed{};
+    std::vector<uint32_t> before; // The numbers of the steps that it follows.
+    // Programs leave out the edge from the kernel that sets a condition, NVIDIA's own sample among them.
+    if (auto *conditional = std::get_if<Conditional>(&node->operation))
+      before = setters[conditional->condition->word.address];
+    else if (auto *launch = std::get_if<KernelLaunch>(&node->operation))
+      for (CUdeviceptr handle : handlesIn(*launch))
+        setters[handle].push_back(after.size());
     for (const Edge &edge : node->dependencies)
-      merge(needed, after[numbers[edge.from]]);
+      before.push_back(numbers[edge.from]);
+    Progress needed{};
+    for (uint32_t number : before)
+      merge(needed, after[number]);
     Step step{node, chooseChain(lastSteps, needed)};
     Progress known = after[lastSteps[step.chain]];
-    if (step.chain && !lastSteps[step.chain] && node->dependencies.empty())
+    if (step.chain && !lastSteps[step.chain] && before.empty())
       step.waits.push_back(&start);
-    for (const Edge &edge : node->dependencies) {
-      uint32_t number = numbers[edge.from];
+    for (uint32_t number : before) {
       if (Step &source = steps[number - 1]; known[source.chain] < number) {
         step.waits.push_back(markerAfter(source));
         merge(known, after[number]);

@@ -1,6 +1,8 @@
 // Conditional graph nodes.
 #include "order.h"
 
+#include <thread>
+
 using Handle = cudaGraphConditionalHandle;
 
 __global__ void choose(Handle handle, const int *value) { cudaGraphSetConditional(handle, *value); }
@@ -85,6 +87,24 @@ TEST(ifElseAndSwitch) {
   CHECK(choices(cudaGraphCondTypeIf, 1) == std::vector{9, 19, 19, 19});
   CHECK(choices(cudaGraphCondTypeIf, 2) == std::vector{29, 19, 19, 19});
   CHECK(choices(cudaGraphCondTypeSwitch, 3) == std::vector{19, 29, 39, 9});
+}
+
+TEST(aNodeWaitsForItsConditionEvenWithoutAnEdge) {
+  int *digits = zeroed<int>(1), *value = zeroed<int>(1);
+  put(value, 1);
+  cudaGraph_t graph = makeGraph();
+  Handle handle = makeHandle(graph);
+  extend(graph, [&](cudaStream_t stream) {
+    OK(cudaLaunchHostFunc(stream, [](void *) { std::this_thread::sleep_for(std::chrono::milliseconds(50)); }, nullptr));
+    choose<<<1, 1, 0, stream>>>(handle, value);
+  });
+  cudaGraphNodeParams params = {cudaGraphNodeTypeConditional};
+  params.conditional = {handle, cudaGraphCondTypeIf, 1};
+  cudaGraphNode_t node;
+  OK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &params));
+  addAppend(*params.conditional.phGraph_out, digits, 7);
+  OK(cudaGraphLaunch(instantiate(graph), 0));
+  CHECK(first(digits) == 7);
 }
 
 TEST(aLoopHoldsOtherNodesAndStartsFromItsDefault) {
