@@ -29,8 +29,6 @@ constexpr const char *llvmDefaults[] = {
     // These two bound searches that are long in unrolled code, and find nothing that NVIDIA's optimiser has left.
     "-dse-memoryssa-walklimit=20",
     "-scev-addops-inline-threshold=32",
-    // The vectoriser is here to make pairs. Its search for reductions takes a quarter of its time, and makes none.
-    "-slp-vectorize-hor=0",
 };
 
 const Triple &triple() {
