@@ -15,8 +15,11 @@ include(BuildSettings)
 
 add_subdirectory(lib)
 include_directories(include) # After lib, whose layers see only the headers of those that they link.
+# The padding that CMake would leave for another run path makes the loader search the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 add_subdirectory(runtime)
 add_subdirectory(tools)
+unset(CMAKE_BUILD_WITH_INSTALL_RPATH)
 include(Install)
 if(PTX2AMD_BUILD_TESTS)
   enable_testing()

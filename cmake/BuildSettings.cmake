@@ -36,10 +36,17 @@ target_include_directories(ptx2amd-llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(ptx2amd-llvm INTERFACE
                       $<IF:$<BOOL:$<TARGET_PROPERTY:PTX2AMD_LINKS_LLVM_STATICALLY>>,ptx2amd-llvm-archives,LLVM>)
 
+find_library(PTX2AMD_ZLIB_ARCHIVE NAMES libz.a z REQUIRED)
+find_library(PTX2AMD_ZSTD_ARCHIVE NAMES libzstd.a zstd REQUIRED)
+
 # For a library that is loaded into other people's programs, which may have their own C++ runtime, zstd and so on.
+# It needs only the C library, and so do the programs that link this.
 add_library(ptx2amd-self-contained INTERFACE)
 target_link_libraries(ptx2amd-self-contained INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+add_library(ptx2amd-old-glibc OBJECT cmake/OldGlibc.c)
 if(NOT PTX2AMD_FUZZ)
+  target_link_libraries(ptx2amd-self-contained INTERFACE $<TARGET_OBJECTS:ptx2amd-old-glibc> m)
+  target_link_options(ptx2amd-self-contained INTERFACE LINKER:--wrap=hypot)
   target_link_options(ptx2amd-self-contained INTERFACE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL
                                                        LINKER:--gc-sections)
 endif()

@@ -23,8 +23,8 @@ install(FILES ${package}/ptx2amd.bash DESTINATION share/bash-completion/completi
 install(FILES ${package}/_ptx2amd DESTINATION share/zsh/vendor-completions)
 install(FILES LICENSE DESTINATION share/doc/ptx2amd RENAME copyright)
 # These are compiled into our programs and libraries, so their notices go along.
-foreach(package libblas-dev libboost-dev libcli11-dev libeigen3-dev libkissfft-dev liblapack-dev liblz4-dev libzstd-dev
-                llvm-22-dev nettle-dev zlib1g-dev)
+foreach(package libblas-dev libboost-dev libcli11-dev libeigen3-dev libkissfft-dev liblapack-dev liblz4-dev
+                libmimalloc-dev libzstd-dev llvm-22-dev nettle-dev zlib1g-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/ptx2amd/third-party RENAME ${package} OPTIONAL)
 endforeach()
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/ptx2amd OPTIONAL)
@@ -46,7 +46,7 @@ install(DIRECTORY ${PTX2AMD_DROP_IN_DIR} DESTINATION lib FILES_MATCHING PATTERN 
 install(TARGETS ptx2amd-toolkit DESTINATION libexec/ptx2amd)
 install(FILES ${PROJECT_BINARY_DIR}/libexec/ptx2amd/ptxas DESTINATION libexec/ptx2amd)
 
-set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_GENERATOR DEB RPM TGZ External)
 set(CPACK_PACKAGE_CHECKSUM SHA256)
 set(CPACK_PACKAGE_CONTACT "The ptx2amd authors")
 set(CPACK_PACKAGE_VENDOR ptx2amd)
@@ -57,5 +57,20 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libamdhip64-7 | libamdhip64-6 | libamdhip64-5, libamd-comgr2, clang-22, cmake")
+set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+set(CPACK_RPM_PACKAGE_LICENSE "Apache-2.0 WITH LLVM-exception")
+set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
+set(CPACK_RPM_COMPRESSION_TYPE gzip)
+# The drop-ins must not pass for NVIDIA's libraries with other packages. rpm's own stripping cannot read code objects.
+set(CPACK_RPM_PACKAGE_AUTOPROV OFF)
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define __requires_exclude ^lib(ptx2amd|mimalloc|cu)
+%define __requires_exclude_from /share/
+%define __os_install_post %{nil}
+%define _build_id_links none")
+set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/lib/cmake /usr/lib/pkgconfig /usr/libexec /usr/share/man
+    /usr/share/man/man1 /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/zsh)
+set(CPACK_EXTERNAL_ENABLE_STAGING ON)
+set(CPACK_EXTERNAL_PACKAGE_SCRIPT ${PROJECT_SOURCE_DIR}/cmake/Wheel.cmake)
+set(CPACK_PTX2AMD_PYTHON ${PTX2AMD_PYTHON})
 set(CPACK_SOURCE_GENERATOR "")
 include(CPack)

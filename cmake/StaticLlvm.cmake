@@ -1,6 +1,6 @@
 # Loading the shared libLLVM takes as long as compiling a small kernel, so the compiler links the archives instead.
 # So does the simulator, since libLLVM would bring libstdc++ and a dozen other libraries into the user's program.
-option(PTX2AMD_STATIC_LLVM "Link LLVM into the ptx2amd command and the simulator, where LLVM's archives are installed" ON)
+option(PTX2AMD_STATIC_LLVM "Link LLVM into the programs and the simulator, where LLVM's archives are installed" ON)
 
 # ptx2amd_find_llvm_archives(VARIABLE COMPONENT...): the list is empty if the shared libLLVM is to be used.
 function(ptx2amd_find_llvm_archives variable)
@@ -34,9 +34,12 @@ function(ptx2amd_link_llvm_statically program)
   file(CONFIGURE OUTPUT UnusedBackEnds.cpp CONTENT "${stubs}")
   target_sources(${program} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/UnusedBackEnds.cpp)
 
-  add_library(ptx2amd-llvm-archives INTERFACE)
-  target_link_libraries(ptx2amd-llvm-archives INTERFACE ${archives} z zstd Threads::Threads ${CMAKE_DL_LIBS})
-  # A fixed address spares the loader the relocation of LLVM's tables, and a static C++ library saves it as much.
-  target_link_options(${program} PRIVATE -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+  if(NOT TARGET ptx2amd-llvm-archives)
+    add_library(ptx2amd-llvm-archives INTERFACE)
+    target_link_libraries(ptx2amd-llvm-archives INTERFACE ${archives} ${PTX2AMD_ZLIB_ARCHIVE} ${PTX2AMD_ZSTD_ARCHIVE})
+  endif()
+  target_link_libraries(${program} PRIVATE ptx2amd-self-contained)
+  # A fixed address spares the loader the relocation of LLVM's tables.
+  target_link_options(${program} PRIVATE -no-pie)
   set_target_properties(${program} PROPERTIES PTX2AMD_LINKS_LLVM_STATICALLY ON)
 endfunction()

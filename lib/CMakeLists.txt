@@ -25,12 +25,11 @@ function(ptx2amd_add_layer folder)
   endif()
 endfunction()
 
-find_library(PTX2AMD_ZSTD_ARCHIVE NAMES libzstd.a zstd REQUIRED)
 find_library(PTX2AMD_LZ4_ARCHIVE NAMES liblz4.a lz4 REQUIRED)
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_DIR}/../lld ${LLVM_LIBRARY_DIR}/cmake/lld)
 # lld's own list names the shared libLLVM, which a program may not want.
 set_target_properties(lldCommon PROPERTIES INTERFACE_LINK_LIBRARIES ptx2amd-llvm)
-set_target_properties(lldELF PROPERTIES INTERFACE_LINK_LIBRARIES "lldCommon;z;zstd")
+set_target_properties(lldELF PROPERTIES INTERFACE_LINK_LIBRARIES "lldCommon;${PTX2AMD_ZLIB_ARCHIVE};${PTX2AMD_ZSTD_ARCHIVE}")
 # comgr is loaded at run time, so only its header is needed here.
 find_path(PTX2AMD_COMGR_INCLUDE amd_comgr.h HINTS /opt/rocm/include PATH_SUFFIXES amd_comgr REQUIRED)
 

@@ -80,16 +80,6 @@ void open(const link_map &map, Lmid_t space) {
 
 } // namespace
 
-const std::string &ownFolder() {
-  static const std::string &folder = *[] {
-    Dl_info self{};
-    dladdr(&isStarting, &self);
-    std::string_view path = self.dli_fname;
-    return new std::string(path.substr(0, path.rfind('/')));
-  }();
-  return folder;
-}
-
 std::string_view fileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 void refuse(const std::string &message) {

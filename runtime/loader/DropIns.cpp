@@ -29,12 +29,6 @@ LibraryName parse(std::string_view path) {
   return {std::string(stem), std::string(version)};
 }
 
-/// Each file must have one path, whichever link leads to it.
-std::string followLink(const std::string &path) {
-  std::unique_ptr<char, void (*)(void *)> target(realpath(path.c_str(), nullptr), std::free);
-  return target ? target.get() : path;
-}
-
 std::map<LibraryName, std::string> &dropIns() {
   static auto &paths = *[] {
     auto *found = new std::map<LibraryName, std::string>;
@@ -80,7 +74,7 @@ const std::string *findDropIn(const std::string &stem, const std::string &versio
     found = dropIns().lower_bound({stem, majorOf(version)});
   if (found == dropIns().end() || found->first.stem != stem || majorOf(found->first.version) != majorOf(version))
     return nullptr;
-  return &(found->second = followLink(found->second));
+  return &(found->second = followLinkName(found->second)); // Each file must have one path, whichever name leads to it.
 }
 
 const std::string *dropInFor(std::string_view name, link_map *requester) {

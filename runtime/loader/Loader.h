@@ -4,11 +4,12 @@
 #pragma once
 
 #include "Object.h"
+#include "ptx2amd/Base/Places.h"
 
 namespace ptx2amd::loader {
 
 /// The folder that holds this library, which is the installation's lib.
-const std::string &ownFolder();
+inline std::string ownFolder() { return folderOf(libraryPath()); }
 inline std::string dropInFolder() { return ownFolder() + "/ptx2amd"; }
 std::string_view fileName(std::string_view path);
 /// Ends the process with the message, and the shell's status for a program that cannot run.

@@ -1,5 +1,6 @@
 // Runs a command under AMD's real ROCm, with an emulated kernel driver inside each of its processes.
 #include "Targets.h"
+#include "ptx2amd/Base/Places.h"
 
 #include <cstdio>
 #include <cstring>
@@ -23,11 +24,6 @@ int refuse(int status, const std::string &cause) {
   return status;
 }
 
-void prepend(const char *variable, const std::string &item) {
-  const char *rest = std::getenv(variable);
-  setenv(variable, (rest && *rest ? item + ":" + rest : item).c_str(), /*replace=*/1);
-}
-
 } // namespace
 
 int main(int count, char **words) {
@@ -45,8 +41,8 @@ int main(int count, char **words) {
     return refuse(2, hip.string() + " is missing; run ./dev install-rocm, or set PTX2AMD_HIP_LIBRARY");
   // A ROCm that has its own libstdc++ needs one that new, whichever the program would load.
   if (auto library = hip.parent_path() / "libstdc++.so.6"; exists(library))
-    prepend("LD_PRELOAD", library);
-  prepend("LD_PRELOAD", DRIVER);
+    ptx2amd::prependTo("LD_PRELOAD", library);
+  ptx2amd::prependTo("LD_PRELOAD", DRIVER);
   setenv(onrocm::targetsVariable, words[1], /*replace=*/1);
   setenv("PTX2AMD_DEVICE", "hip", /*replace=*/1);
   setenv("HSA_ENABLE_SDMA", "0", /*replace=*/1); // There are no copy engines, so ROCr copies with kernels.

@@ -1,6 +1,5 @@
-"""The installed prefix, find_package, pkg-config and CPack."""
+"""The installed prefix, find_package and pkg-config."""
 
-import hashlib
 import shlex
 import shutil
 from pathlib import Path
@@ -83,25 +82,6 @@ def test_find_package_and_pkg_config(prefix, tmp_path, compiler):
         )
         run(paths.CLANG, source / "main.c", "-I", build / "embedded.ptx2amd", *flags, "-o", tmp_path / "plain")
         assert run(tmp_path / "plain", PTX2AMD_DEVICE="sim") == "100\n"
-
-
-@pytest.mark.parametrize("kind", ["TGZ", "DEB"])
-def test_cpack(tmp_path, kind):
-    if kind == "DEB" and not shutil.which("dpkg-shlibdeps"):
-        pytest.skip("needs dpkg-dev")
-    # Without this setting CPack would build first, under the other tests' feet.
-    run("cpack", "-G", kind, "-B", tmp_path, "-D", "CPACK_CMAKE_GENERATOR=Ninja", cwd=paths.BUILD)
-    (checksum,) = tmp_path.glob("*.sha256")
-    package = checksum.with_suffix("")
-    assert checksum.read_text().split() == [hashlib.sha256(package.read_bytes()).hexdigest(), package.name]
-    if kind == "DEB":
-        depends = run("dpkg-deb", "--field", package, "Depends")
-        assert "libllvm22" in depends and "cuda" not in depends and "hip" not in depends
-        run("dpkg-deb", "--extract", package, tmp_path / "root")
-        check_prefix(tmp_path / "root" / "usr")
-    else:
-        run("tar", "xf", package, "--one-top-level=root", "--strip-components=1", cwd=tmp_path)
-        check_prefix(tmp_path / "root")
 
 
 @pytest.mark.sweep

@@ -16,7 +16,7 @@ target_compile_options(ptx2amd-main PRIVATE -O0)
 
 add_executable(ptx2amd)
 target_link_libraries(ptx2amd PRIVATE ptx2amd-main ptx2amd-verbs)
-set_target_properties(ptx2amd PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+set_target_properties(ptx2amd PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/ptx2amd/host")
 include(StaticLlvm)
 ptx2amd_link_llvm_statically(ptx2amd)
 
@@ -24,5 +24,9 @@ ptx2amd_link_llvm_statically(ptx2amd)
 find_library(PTX2AMD_MIMALLOC mimalloc)
 if(PTX2AMD_MIMALLOC)
   target_link_options(ptx2amd PRIVATE "LINKER:--push-state,--no-as-needed,-lc,${PTX2AMD_MIMALLOC},--pop-state")
+  # Debian has no archive of it, so its shared library goes along.
+  file(REAL_PATH ${PTX2AMD_MIMALLOC} library)
+  string(REGEX MATCH "libmimalloc\\.so\\.[0-9]+" soname ${library})
+  install(FILES ${library} DESTINATION lib/ptx2amd/host RENAME ${soname})
 endif()
 set_source_files_properties(Allocator.cpp PROPERTIES COMPILE_DEFINITIONS PTX2AMD_MIMALLOC=$<BOOL:${PTX2AMD_MIMALLOC}>)

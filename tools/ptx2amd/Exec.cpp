@@ -1,6 +1,7 @@
 // ptx2amd exec: runs a program with the drop-in libraries in place of NVIDIA's.
 #include "Installation.h"
 #include "SimulatedRun.h"
+#include "ptx2amd/Base/Places.h"
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -13,11 +14,6 @@ namespace {
 /// The shell's statuses, which leave the low ones to the program.
 constexpr int CannotRun = 126, NotFound = 127;
 
-void prepend(const char *variable, const std::string &value) {
-  const char *old = std::getenv(variable);
-  setenv(variable, (old && *old ? value + ":" + old : value).c_str(), true);
-}
-
 /// The loader library does the replacing. The search path is for tools that look for a library without loading it.
 void redirectLibraries() {
   constexpr llvm::StringRef loader = "libptx2amd-loader.so";
@@ -27,7 +23,7 @@ void redirectLibraries() {
     if (!other.empty() && !other.ends_with(loader))
       auditors += ":" + other.str();
   setenv("LD_AUDIT", auditors.c_str(), true);
-  prepend("LD_LIBRARY_PATH", dropInFolder());
+  prependTo("LD_LIBRARY_PATH", dropInFolder());
 }
 
 void offerAssembler() {

@@ -3,6 +3,7 @@
 #include "FileTree.h"
 #include "RealToolkit.h"
 #include "Verbs.h"
+#include "ptx2amd/Base/Places.h"
 
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FormatVariadic.h>
@@ -167,7 +168,7 @@ LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64" "-Wl,--disable-new-dtags,-rpath={2}"
                                ", and ptx2amd has the libraries of CUDA 11 to 13");
     for (const fs::directory_entry &link : fs::directory_iterator(release)) {
       std::string stem = link.path().stem();
-      fs::path library = dropIns / fs::read_symlink(link).filename();
+      fs::path library = followLinkName(link.path());
       tree.link("lib64/" + stem + ".so", library);
       tree.link("lib64/stubs/" + stem + ".so", library);
       tree.link("lib64" / library.filename(), library);
@@ -198,7 +199,7 @@ LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64" "-Wl,--disable-new-dtags,-rpath={2}"
       // a call into it fails the link.
       fs::path ours = release / (stem.substr(0, stem.find('_')) + ".so");
       tree.file(linkName, isArchive && fs::exists(ours)
-                              ? formatv("INPUT(\"{0}\")\n", fs::canonical(ours).string()).str()
+                              ? formatv("INPUT(\"{0}\")\n", followLinkName(ours)).str()
                               : "/* ptx2amd does not replace " + stem + ", which needs an NVIDIA GPU. */\n");
     }
   }

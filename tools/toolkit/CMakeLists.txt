@@ -4,6 +4,8 @@ target_link_libraries(ptx2amd-stand-ins PUBLIC ptx2amd-llvm ptx2amd-base)
 ptx2amd_precompile(ptx2amd-stand-ins llvm)
 add_executable(ptx2amd-toolkit)
 target_link_libraries(ptx2amd-toolkit PRIVATE ptx2amd-stand-ins)
+include(StaticLlvm)
+ptx2amd_link_llvm_statically(ptx2amd-toolkit)
 
 set(folder ${PROJECT_BINARY_DIR}/libexec/ptx2amd)
 set_target_properties(ptx2amd-toolkit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder})

@@ -15,7 +15,6 @@
 namespace ptx2amd::cuda {
 
 using kit::immortal;
-using kit::libraryPath;
 
 struct Context;
 struct Stream;

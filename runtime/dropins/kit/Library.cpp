@@ -3,9 +3,7 @@
 #include "Errors.h"
 
 #include <algorithm>
-#include <climits>
 #include <cstdlib>
-#include <dlfcn.h>
 
 namespace ptx2amd::kit {
 namespace {
@@ -42,16 +40,6 @@ void getProperty(int property, int *value) {
   required(value, "value") = soname.version[property];
 }
 
-const std::string &libraryPath() {
-  static const std::string *path = [] {
-    Dl_info info{.dli_fname = ""};
-    dladdr(reinterpret_cast<void *>(&libraryPath), &info);
-    char resolved[PATH_MAX];
-    return new std::string(realpath(info.dli_fname, resolved) ? resolved : info.dli_fname);
-  }();
-  return *path;
-}
-
-std::string libraryFolder() { return libraryPath().substr(0, libraryPath().rfind('/') + 1); }
+std::string libraryFolder() { return folderOf(libraryPath()) + "/"; }
 
 } // namespace ptx2amd::kit

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Soname.h"
+#include "ptx2amd/Base/Places.h"
 
 #include <span>
 #include <string>
@@ -41,8 +42,7 @@ int cudaVersion();
 /// A part of the version, as libraryPropertyType numbers them.
 void getProperty(int property, int *value);
 
-/// The file that this library was loaded from, and its folder with a final slash.
-const std::string &libraryPath();
+/// Of libraryPath, with a final slash.
 std::string libraryFolder();
 
 } // namespace ptx2amd::kit
