@@ -44,7 +44,7 @@ def test_an_unsupported_call_returns_its_librarys_error_and_names_both_once():
         ("libcublas.so.12", "cublasXtCreate", 15),
         ("libcufft.so.11", "cufftXtSetGPUs", 16),
         ("libcufftw.so.12", "fftw_plan_dft_1d", 0),
-        ("libcusparse.so.12", "cusparseSgtsv2", 10),
+        ("libcusparse.so.12", "cusparseScsrcolor", 10),
         ("libcudnn.so.8", "cudnnCreate", 9),
         ("libcudnn.so.9", "cudnnMultiHeadAttnForward", 3000),
         ("libnppig.so.12", "nppiResize_8u_C1R_Ctx", -3),
