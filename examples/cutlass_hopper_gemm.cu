@@ -16,7 +16,11 @@ using cutlass::layout::ColumnMajor;
 using cutlass::layout::RowMajor;
 
 using TileShape = Shape<_64, _64, _64>;
-using Cluster = Shape<_1, _1, _1>;
+// With -DCLUSTER_BLOCKS=2, two blocks share each tile of B by multicast.
+#ifndef CLUSTER_BLOCKS
+#define CLUSTER_BLOCKS 1
+#endif
+using Cluster = Shape<Int<CLUSTER_BLOCKS>, _1, _1>;
 using Epilogue = cutlass::epilogue::collective::CollectiveBuilder<
     Sm90, OpClassTensorOp, TileShape, Cluster, cutlass::epilogue::collective::EpilogueTileAuto, float, float, void,
     RowMajor, 4, float, RowMajor, 4, cutlass::epilogue::TmaWarpSpecialized>::CollectiveOp;

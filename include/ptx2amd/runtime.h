@@ -38,8 +38,9 @@ typedef enum ptx2amd_status {
   PTX2AMD_TOO_MUCH_STACK = 13,
   PTX2AMD_TOO_MANY_BLOCKS = 14, /* A cooperative grid cannot be resident all at once. */
   PTX2AMD_NOT_SUPPORTED = 15,
-  PTX2AMD_DEVICE_ERROR = 16, /* Any other failure of HIP. */
-  PTX2AMD_EXITING = 17,      /* HIP's exit handlers have run. Waiting, freeing and destroying still succeed. */
+  PTX2AMD_DEVICE_ERROR = 16,    /* Any other failure of HIP. */
+  PTX2AMD_EXITING = 17,         /* HIP's exit handlers have run. Waiting, freeing and destroying still succeed. */
+  PTX2AMD_INVALID_CLUSTER = 18, /* The cluster does not suit the kernel, the grid or the device. */
 
   /* Faults in device code. They are sticky: the device returns the first one from then on, until it is reset. */
   PTX2AMD_FAULT = 100, /* Any fault not listed below. */
@@ -256,6 +257,9 @@ typedef struct ptx2amd_kernel_info {
   uint32_t sm;
   uint32_t width_unit;     /* The block's width must be a multiple of this: 1, or 32 after --whole-warps. */
   uint32_t device_runtime; /* Not 0 if it calls CUDA's device runtime, and so needs ptx2amd's libcuda to launch it. */
+  uint32_t required_cluster[3]; /* Zeros if the launch chooses. */
+  uint32_t max_cluster_blocks;
+  uint32_t needs_cluster; /* A launch must have clusters. */
 } ptx2amd_kernel_info;
 
 /* Gives the address of a variable that lives outside the module being loaded, or null. It is asked for each variable
@@ -298,5 +302,16 @@ PTX2AMD_API ptx2amd_status ptx2amd_launch(ptx2amd_stream stream, ptx2amd_kernel 
 /* The same, from a pointer to each parameter. */
 PTX2AMD_API ptx2amd_status ptx2amd_launch_args(ptx2amd_stream stream, ptx2amd_kernel kernel,
                                                const ptx2amd_launch_config *config, void *const *args);
+
+/* Clusters. `cluster` is their size in blocks, or zeros for the size that the kernel requires. */
+
+/* As ptx2amd_launch, which gives zeros. The grid is in blocks, and a multiple of the cluster. */
+PTX2AMD_API ptx2amd_status ptx2amd_launch_clusters(ptx2amd_stream stream, ptx2amd_kernel kernel,
+                                                   const ptx2amd_launch_config *config, const uint32_t cluster[3],
+                                                   const void *params, size_t bytes);
+/* How many such clusters the whole device holds. */
+PTX2AMD_API ptx2amd_status ptx2amd_kernel_cluster_occupancy(ptx2amd_kernel kernel, uint32_t threads,
+                                                            uint32_t shared_bytes, const uint32_t cluster[3],
+                                                            uint32_t *clusters);
 
 #endif

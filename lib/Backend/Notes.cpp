@@ -102,10 +102,14 @@ struct LaunchNoteEncoder {
     return makeMap(document, {FIELD(entry), FIELD(maxThreads), FIELD(mapping), FIELD(globalShared), FIELD(overflows),
                               FIELD(ignoresDynamicShared), FIELD(widthUnit)});
   }
+  DocNode operator()(const abi::Clusters &value) const {
+    return makeMap(document, {FIELD(required), FIELD(maxBlocks), FIELD(mustBeExplicit), FIELD(fillGrid),
+                              FIELD(seesPeers), FIELD(seesExplicit), FIELD(clustered)});
+  }
   DocNode operator()(const abi::Kernel &value) const {
     return makeMap(document, {FIELD(name), FIELD(params), FIELD(paramBytes), FIELD(indirectParams), FIELD(usesAtomics),
                               FIELD(maxThreads), FIELD(requiredBlock), FIELD(staticShared), FIELD(ptxVersion),
-                              FIELD(sm), FIELD(variants), FIELD(refusal), FIELD(deviceRuntime)});
+                              FIELD(sm), FIELD(variants), FIELD(refusal), FIELD(deviceRuntime), FIELD(clusters)});
   }
   DocNode operator()(const abi::Variable &value) const {
     return makeMap(document, {FIELD(name), FIELD(size), FIELD(constant), FIELD(managed)});

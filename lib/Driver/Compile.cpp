@@ -36,6 +36,11 @@ std::string packSource(const ptx::Program &program, Diagnostics &diagnostics) {
   return container::writeFatbin(entries);
 }
 
+bool mayNeedOtherCode(LiftedModule &lifted, const Options &options) {
+  return any_of(lifted.info.kernels, [](const abi::Kernel &kernel) { return kernel.clusters.mayNeedOtherCode(); }) ||
+         (options.overflow == lower::Overflow::Deferred && lower::usesDynamicShared(*lifted.module));
+}
+
 Result compileTexts(ArrayRef<StringRef> texts, Options options, Diagnostics &diagnostics) {
   std::optional<TimeReport::Scope> timer(std::in_place, options.times, "parse");
   std::unique_ptr<ptx::Program> program = ptx::parseProgram(texts, diagnostics);
@@ -56,16 +61,15 @@ Result compileTexts(ArrayRef<StringRef> texts, Options options, Diagnostics &dia
   LLVMContext &context = *new LLVMContext;
   BuryPointer(&context); // Freeing a large program takes longer than linking it.
   context.setDiscardValueNames(options.emit != Emit::IR && options.emit != Emit::LiftedIR);
-  std::optional<LiftedModule> lifted =
-      lift(*program,
-           {options.kernels, options.variables, options.keepGoing, options.lineTables, options.probes, options.blocks},
-           context, diagnostics);
+  std::optional<LiftedModule> lifted = lift(*program,
+                                            {options.kernels, options.variables, options.keepGoing, options.lineTables,
+                                             options.probes, options.blocks, options.clusters},
+                                            context, diagnostics);
   if (!lifted)
     return {Status::BadInput};
   if (options.onAccepted && all_of(lifted->info.kernels, [](const abi::Kernel &one) { return one.refusal.empty(); }))
     options.onAccepted();
-  if (options.emit == Emit::Object && options.overflow == lower::Overflow::Deferred &&
-      lower::usesDynamicShared(*lifted->module)) {
+  if (options.emit == Emit::Object && mayNeedOtherCode(*lifted, options)) {
     lifted->info.source = packSource(*program, diagnostics);
     lifted->info.optLevel = options.optLevel;
   }

@@ -51,6 +51,7 @@ ArrayRef<Step> steps() {
 
       // On the lifter's output: the device library is not linked yet, and nothing is inlined.
       {Always, "define-unwritten-registers", lower::defineUndefined},
+      {Always, "lower-clusters", lower::lowerClusters},
       {Always, "expand-float-ops", lower::expandFloatOps},
       {Always, "choose-float-modes", lower::chooseFloatModes},
       linkLibrary,

@@ -3,6 +3,7 @@
 
 #include "FunctionLifter.h"
 #include "Signature.h"
+#include "ptx2amd/Ops/Ops.h"
 
 using namespace llvm;
 
@@ -163,8 +164,12 @@ Value *liftIsSpace(const Inst &inst, LiftBuilder &b) {
     return b.CreateIntrinsic(window, {b.CreateIntToPtr(address, b.getPtrTy())});
   };
   switch (inst.space()) {
-  case Space::Shared:
-    return isIn(Intrinsic::amdgcn_is_shared);
+  case Space::Shared: {
+    Value *inCluster = isIn(Intrinsic::amdgcn_is_shared);
+    if (inst.has("shared::cluster"))
+      return inCluster;
+    return b.CreateAnd(inCluster, ops::emit(b, ops::Op::ClusterOwns, b.CreateTrunc(address, b.getInt32Ty())));
+  }
   case Space::Local:
     return isIn(Intrinsic::amdgcn_is_private);
   case Space::Const:

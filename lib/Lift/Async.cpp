@@ -3,7 +3,7 @@
 #include "Async.h"
 
 #include "Atomic.h"
-#include "ptx2amd/Ops/Ops.h"
+#include "ptx2amd/Ops/ClusterOps.h"
 
 #include <llvm/IR/Module.h>
 
@@ -25,6 +25,17 @@ void forEachOffset(LiftBuilder &b, Value *end, unsigned step, function_ref<void(
   offset->addIncoming(b.getInt32(0), before);
   offset->addIncoming(next, b.GetInsertBlock());
   b.CreateCondBr(b.CreateICmpULT(next, end), loop, after);
+  b.SetInsertPoint(after);
+}
+
+void onlyIf(LiftBuilder &b, Value *condition, function_ref<void()> body) {
+  BasicBlock *before = b.GetInsertBlock();
+  BasicBlock *after = BasicBlock::Create(b.getContext(), "", before->getParent(), before->getNextNode());
+  BasicBlock *then = BasicBlock::Create(b.getContext(), "", before->getParent(), after);
+  b.CreateCondBr(condition, then, after);
+  b.SetInsertPoint(then);
+  body();
+  b.CreateBr(after);
   b.SetInsertPoint(after);
 }
 
@@ -65,6 +76,15 @@ Value *update(LiftBuilder &b, Value *barrier, Value *arrivals, Value *drops, Val
   return b.call("__ptx_mbarrier_update", b.getInt64Ty(), {barrier, arrivals, drops, bytes});
 }
 
+/// `copy` returns the bytes that it has moved, which go to the instruction's mbarrier, if there is one.
+void deliver(const Inst &inst, LiftBuilder &b, function_ref<Value *(Receiver)> copy) {
+  forEachReceiver(inst, b, [&](Receiver receiver) {
+    Value *bytes = copy(receiver);
+    if (inst.hasOperand("mbar"))
+      update(b, receiver.locate(b, sharedAddress(inst, b, "mbar")), b.getInt32(0), b.getInt32(0), b.CreateNeg(bytes));
+  });
+}
+
 struct Bulk {
   Value *to, *from, *size;
 };
@@ -76,27 +96,17 @@ Bulk bulkOperands(const Inst &inst, LiftBuilder &b) {
 
 } // namespace
 
-void onlyIf(LiftBuilder &b, Value *condition, function_ref<void()> body) {
-  BasicBlock *before = b.GetInsertBlock();
-  BasicBlock *after = BasicBlock::Create(b.getContext(), "", before->getParent(), before->getNextNode());
-  BasicBlock *then = BasicBlock::Create(b.getContext(), "", before->getParent(), after);
-  b.CreateCondBr(condition, then, after);
-  b.SetInsertPoint(then);
-  body();
-  b.CreateBr(after);
-  b.SetInsertPoint(after);
+Value *Receiver::locate(LiftBuilder &b, Value *address) const {
+  return rank ? cluster::mapAddress(b, address, rank) : address;
 }
 
-// The cluster's only block is the first.
-Value *reachesOwnBlock(const Inst &inst, LiftBuilder &b) {
-  return inst.hasOperand("blocks") ? b.CreateTrunc(b.source("blocks"), b.getInt1Ty()) : b.getTrue();
-}
-
-void signalCompletion(const Inst &inst, LiftBuilder &b, Value *bytes) {
-  if (!inst.hasOperand("mbar"))
-    return;
-  Value *barrier = sharedAddress(inst, b, "mbar");
-  update(b, barrier, b.getInt32(0), b.getInt32(0), b.CreateNeg(bytes));
+void forEachReceiver(const Inst &inst, LiftBuilder &b, function_ref<void(Receiver)> copy) {
+  if (!inst.hasOperand("blocks"))
+    return copy({});
+  Value *mask = b.CreateZExt(b.source("blocks"), b.getInt32Ty());
+  forEachOffset(b, cluster::blocks(b), 1, [&](Value *rank) {
+    onlyIf(b, b.CreateTrunc(b.CreateLShr(mask, rank), b.getInt1Ty()), [&] { copy({rank}); });
+  });
 }
 
 Value *liftNothing(const Inst &inst, LiftBuilder &b) { return nullptr; }
@@ -149,16 +159,18 @@ Value *liftCopyArrive(const Inst &inst, LiftBuilder &b) {
 
 Value *liftCopyBulk(const Inst &inst, LiftBuilder &b) {
   Bulk bulk = bulkOperands(inst, b);
-  bulk.size = b.CreateSelect(reachesOwnBlock(inst, b), bulk.size, b.getInt32(0));
   Value *mask = inst.hasOperand("mask") ? b.CreateZExt(b.source("mask"), b.getInt32Ty()) : nullptr;
-  forEachOffset(b, bulk.size, mask ? 1 : 16, [&](Value *offset) {
-    if (!mask)
-      copy(b, bulk.to, bulk.from, offset, 16);
-    else
-      onlyIf(b, b.CreateTrunc(b.CreateLShr(mask, b.CreateAnd(offset, 15)), b.getInt1Ty()),
-             [&] { copy(b, bulk.to, bulk.from, offset, 1); });
+  deliver(inst, b, [&](Receiver receiver) {
+    Value *to = receiver.locate(b, bulk.to);
+    forEachOffset(b, bulk.size, mask ? 1 : 16, [&](Value *offset) {
+      if (!mask)
+        copy(b, to, bulk.from, offset, 16);
+      else
+        onlyIf(b, b.CreateTrunc(b.CreateLShr(mask, b.CreateAnd(offset, 15)), b.getInt1Ty()),
+               [&] { copy(b, to, bulk.from, offset, 1); });
+    });
+    return bulk.size;
   });
-  signalCompletion(inst, b, bulk.size);
   return nullptr;
 }
 
@@ -166,26 +178,32 @@ Value *liftReduceBulk(const Inst &inst, LiftBuilder &b) {
   Bulk bulk = bulkOperands(inst, b);
   Type *element = b.typeOf(inst.type());
   Type *word = inst.type().bits() == 16 ? FixedVectorType::get(element, 2) : element;
-  forEachOffset(b, bulk.size, std::max(inst.type().bytes(), 4U), [&](Value *offset) {
-    Value *value = b.CreateLoad(word, b.CreatePtrAdd(bulk.from, offset));
-    atomicUpdate(inst, b, b.CreatePtrAdd(bulk.to, offset), value);
+  deliver(inst, b, [&](Receiver) {
+    forEachOffset(b, bulk.size, std::max(inst.type().bytes(), 4U), [&](Value *offset) {
+      Value *value = b.CreateLoad(word, b.CreatePtrAdd(bulk.from, offset));
+      atomicUpdate(inst, b, b.CreatePtrAdd(bulk.to, offset), value);
+    });
+    return bulk.size;
   });
-  signalCompletion(inst, b, bulk.size);
   return nullptr;
 }
 
 Value *liftStoreAsync(const Inst &inst, LiftBuilder &b) {
-  Value *address = sharedAddress(inst, b, "a");
-  for (auto [i, value] : enumerate(b.sources("b")))
-    b.CreateStore(value, b.CreateConstGEP1_32(value->getType(), address, i));
-  signalCompletion(inst, b, b.getInt32(inst.count("V") * inst.type().bytes()));
+  deliver(inst, b, [&](Receiver) {
+    Value *address = sharedAddress(inst, b, "a");
+    for (auto [i, value] : enumerate(b.sources("b")))
+      b.CreateStore(value, b.CreateConstGEP1_32(value->getType(), address, i));
+    return b.getInt32(inst.count("V") * inst.type().bytes());
+  });
   return nullptr;
 }
 
 Value *liftReduceAsync(const Inst &inst, LiftBuilder &b) {
-  Value *address = sharedAddress(inst, b, "a");
-  atomicUpdate(inst, b, address, b.source("b"));
-  signalCompletion(inst, b, b.getInt32(inst.type().bytes()));
+  deliver(inst, b, [&](Receiver) {
+    Value *address = sharedAddress(inst, b, "a");
+    atomicUpdate(inst, b, address, b.source("b"));
+    return b.getInt32(inst.type().bytes());
+  });
   return nullptr;
 }
 
@@ -227,8 +245,13 @@ Value *liftBarrierPending(const Inst &inst, LiftBuilder &b) {
   return b.callPure("__ptx_mbarrier_pending", b.getInt32Ty(), b.source("state"));
 }
 
-Value *liftMapAddress(const Inst &inst, LiftBuilder &b) { return b.source("a"); }
+Value *liftMapAddress(const Inst &inst, LiftBuilder &b) {
+  Value *address = b.source("a");
+  return cluster::mapAddress(b, address, b.source("rank"));
+}
 
-Value *liftRankOfAddress(const Inst &inst, LiftBuilder &b) { return b.getInt32(0); }
+Value *liftRankOfAddress(const Inst &inst, LiftBuilder &b) {
+  return ops::emit(b, ops::Op::ClusterRank, b.CreateTrunc(b.source("a"), b.getInt32Ty()));
+}
 
 } // namespace ptx2amd::lifting

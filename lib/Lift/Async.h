@@ -5,10 +5,15 @@
 
 namespace ptx2amd::lifting {
 
-void onlyIf(LiftBuilder &b, Value *condition, llvm::function_ref<void()> body);
-/// False for a multicast that leaves this block out.
-Value *reachesOwnBlock(const Inst &inst, LiftBuilder &b);
-/// Tells the instruction's mbarrier, if it has one.
-void signalCompletion(const Inst &inst, LiftBuilder &b, Value *bytes);
+/// A block that a copy goes to.
+struct Receiver {
+  Value *rank = nullptr; ///< Null where the instruction's addresses name the block.
+
+  /// Its own counterpart of a shared address.
+  Value *locate(LiftBuilder &b, Value *address) const;
+};
+
+/// Runs `copy` for each block of a multicast, and once for any other instruction.
+void forEachReceiver(const Inst &inst, LiftBuilder &b, llvm::function_ref<void(Receiver)> copy);
 
 } // namespace ptx2amd::lifting

@@ -18,10 +18,6 @@ using namespace llvm;
 namespace ptx2amd::lifting {
 namespace {
 
-constexpr Error<> largeCluster{
-    "unsupported",
-    "AMD GPUs have no clusters of several blocks; build for sm_80 or sm_89, or use clusters of one block"};
-
 /// A guarded instruction that lifts to no more than this many is computed for all lanes, and selected.
 constexpr size_t speculationLimit = 16;
 
@@ -46,8 +42,6 @@ MDNode *noUnrollMetadata(LLVMContext &context) {
 } // namespace
 
 void FunctionLifter::run() {
-  if (!source.largeCluster.empty())
-    refuse(source.largeCluster, largeCluster);
   slots.resize(source.registers.size() + 1);
   b.SetCurrentDebugLocation(owner.lines.enter(source, code));
   b.SetInsertPoint(newBlock());

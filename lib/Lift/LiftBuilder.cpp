@@ -1,6 +1,7 @@
 #include "LiftBuilder.h"
 
 #include "FunctionLifter.h"
+#include "ptx2amd/Ops/ClusterOps.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringSwitch.h>
@@ -67,11 +68,11 @@ SyncScope::ID LiftBuilder::syncScope(StringRef otherwise) {
   for (StringRef scope : {"cta", "cluster", "gpu", "sys"})
     if (current->has(scope))
       otherwise = scope;
-  // A cluster is always one block here.
-  bool block = otherwise == "cta" || otherwise == "cluster";
   if (otherwise == "sys")
     return SyncScope::System;
-  return Context.getOrInsertSyncScopeID(block ? "workgroup" : "agent");
+  return Context.getOrInsertSyncScopeID(otherwise == "cta"       ? "workgroup"
+                                        : otherwise == "cluster" ? cluster::scope.data()
+                                                                 : "agent");
 }
 
 CallInst *LiftBuilder::call(StringRef name, Type *result, ArrayRef<Value *> args) {

@@ -4,6 +4,7 @@
 #include "FunctionLifter.h"
 #include "Provided.h"
 #include "Signature.h"
+#include "ptx2amd/Ops/ClusterOps.h"
 #include "ptx2amd/Support/Activity.h"
 
 #include <llvm/ADT/StringSet.h>
@@ -26,9 +27,10 @@ std::optional<LiftedModule> lift(const ptx::Program &program, const LiftOptions 
     if (Function *code = module->getFunction(kernel.name); code && !code->isDeclaration())
       lifting::specialise(*code, kernel, options.blocks);
   recoverPointers(*module);
+  auto reach = any_of(*module, cluster::isClustered) ? lifting::Reach::Cluster : lifting::Reach::Block;
   for (Function &function : *module)
     if (options.probes.check && !function.isDeclaration())
-      lifting::probeForChecker(function, lifter.probedVariables[&function]);
+      lifting::probeForChecker(function, lifter.probedVariables[&function], reach);
   return LiftedModule{std::move(module), std::move(lifter.info)};
 }
 
@@ -110,6 +112,7 @@ bool ModuleLifter::run() {
     Activity activity("lift", order[next]->isKernel ? "kernel" : "function", order[next]->name);
     FunctionLifter(*this, *order[next], functions[order[next]]).run();
     functions[order[next]].usesAtomics = any_of(instructions(functions[order[next]].code), isAtomicBeyondShared);
+    noteClusters(*order[next]);
   }
   lines.finish();
   return finishKernels() && diags.errorCount() == errors;
@@ -231,6 +234,7 @@ bool ModuleLifter::finishKernels() {
     entry.staticShared = bytes;
     describeRuntimeUse(*kernel, entry);
     entry.usesAtomics = any_of(reached, [&](const ptx::Function *function) { return functions[function].usesAtomics; });
+    chooseClusters(reached.getArrayRef(), entry.clusters);
     if (bytes > sharedLimit)
       diags.report(rangeOf(kernel->name), tooMuchShared, kernel->name, bytes, sharedLimit >> 20);
   }

@@ -22,7 +22,8 @@ struct LiftedFunction {
   llvm::Function *code = nullptr;
   llvm::SmallSetVector<const ptx::Function *, 4> callees;
   llvm::SmallSetVector<const ptx::Variable *, 4> sharedVariables;
-  bool usesAtomics = false; ///< Outside shared memory.
+  bool usesAtomics = false;                     ///< Outside shared memory.
+  bool seesPeers = false, seesExplicit = false; ///< As in abi::Clusters.
   std::vector<Refusal> refusals;
 };
 
@@ -60,6 +61,10 @@ private:
   llvm::SetVector<const ptx::Function *> reachedFrom(const ptx::Function &kernel);
   bool finishKernels();
   void describeRuntimeUse(const ptx::Function &kernel, abi::Kernel &entry);
+
+  // Clusters.cpp
+  void noteClusters(const ptx::Function &source);
+  void chooseClusters(llvm::ArrayRef<const ptx::Function *> reached, abi::Clusters &clusters);
 
   // Variables.cpp
   void defineVariables();

@@ -1,5 +1,6 @@
 #include "Probes.h"
 
+#include "ptx2amd/Ops/ClusterOps.h"
 #include "ptx2amd/Ops/MatrixOps.h"
 #include "ptx2amd/Ops/WarpOps.h"
 
@@ -83,8 +84,8 @@ struct Access {
 
 class CheckerProbes {
 public:
-  CheckerProbes(Function &code, const ProbedVariables &variables)
-      : code(code), layout(code.getDataLayout()), variables(variables), b(code.getContext()) {}
+  CheckerProbes(Function &code, const ProbedVariables &variables, Reach reach)
+      : code(code), layout(code.getDataLayout()), variables(variables), reach(reach), b(code.getContext()) {}
 
   void run() {
     SmallVector<Instruction *> all(make_pointer_range(instructions(code)));
@@ -168,7 +169,9 @@ private:
   StringRef scopeName(SyncScope::ID scope) const { return code.getContext().getSyncScopeName(scope).value_or(""); }
 
   void publishIfReleasing(AtomicOrdering order, SyncScope::ID scope) {
-    if (isReleaseOrStronger(order) && (scope == SyncScope::System || scopeName(scope) == "agent"))
+    bool leavesBlock = scope == SyncScope::System || scopeName(scope) == "agent" ||
+                       (scopeName(scope) == cluster::scope && reach == Reach::Cluster);
+    if (isReleaseOrStronger(order) && leavesBlock)
       emitProbe(b, ProbeKind::Publish);
   }
 
@@ -215,6 +218,8 @@ private:
   void probeCall(CallInst &call) {
     StringRef name = call.getCalledFunction()->getName();
     if (name.consume_front("__ptx_mbarrier_") && name != "pending") {
+      if (name == "update" && reach == Reach::Cluster)
+        emitProbe(b, ProbeKind::Publish);
       probeAtomic(call, name.starts_with("test") ? ProbeKind::Load : ProbeKind::Atomic, 8, name != "init");
     } else if (name == "__ptx_free") {
       emitProbe(b, ProbeKind::Free, {}, call.getArgOperand(0));
@@ -244,11 +249,12 @@ private:
       return;
     std::optional<warp::Op> op = warp::opOf(&call);
     bool onlyArrives = op == warp::Op::BarrierArrive;
+    bool joinsBlocks = reach == Reach::Cluster && cluster::isBarrier(call);
     if (op != warp::Op::BarrierWait)
-      emitProbe(b, ProbeKind::BlockArrive, !onlyArrives || id == b.getInt32(warp::clusterBarrier), id);
+      emitProbe(b, ProbeKind::BlockArrive, {!onlyArrives || cluster::isBarrier(call), joinsBlocks}, id);
     moveAfter(call);
     if (!onlyArrives)
-      emitProbe(b, ProbeKind::BlockLeave, {}, id);
+      emitProbe(b, ProbeKind::BlockLeave, joinsBlocks, id);
   }
 
   /// Each of the first lanes stands for one row in memory.
@@ -276,6 +282,7 @@ private:
   Function &code;
   const DataLayout &layout;
   const ProbedVariables &variables;
+  Reach reach;
   IRBuilder<> b;
   std::map<const LoadInst *, Access> loads;
   DenseSet<std::pair<const Value *, int64_t>> atomicPlaces;
@@ -313,6 +320,8 @@ void probeVariables(Function &code, const ProbedVariables &variables) {
     emitProbe(b, ProbeKind::Variable, variable->size, start, variable->name);
 }
 
-void probeForChecker(Function &code, const ProbedVariables &variables) { CheckerProbes(code, variables).run(); }
+void probeForChecker(Function &code, const ProbedVariables &variables, Reach reach) {
+  CheckerProbes(code, variables, reach).run();
+}
 
 } // namespace ptx2amd::lifting

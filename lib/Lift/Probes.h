@@ -18,7 +18,10 @@ void emitProbe(llvm::IRBuilderBase &b, abi::ProbeKind kind, llvm::ArrayRef<uint6
 /// This also keeps local variables in memory, where a wrong index cannot be folded away.
 void probeVariables(llvm::Function &code, const ProbedVariables &variables);
 
+/// The threads that barrier.cluster, an mbarrier and the cluster's scope can order.
+enum class Reach { Block, Cluster };
+
 /// Describes each access and each synchronisation. Registers must be SSA values, and addresses pointers.
-void probeForChecker(llvm::Function &code, const ProbedVariables &variables);
+void probeForChecker(llvm::Function &code, const ProbedVariables &variables, Reach reach);
 
 } // namespace ptx2amd::lifting

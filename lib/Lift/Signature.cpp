@@ -72,6 +72,7 @@ abi::Kernel describeKernel(const ptx::Function &kernel) {
     if (bound)
       info.maxThreads = std::min<uint64_t>(info.maxThreads, bound);
   info.requiredBlock = kernel.requiredThreads;
+  info.clusters = {kernel.requiredCluster, kernel.maxClusterBlocks, kernel.explicitCluster, kernel.blocksAreClusters};
   info.ptxVersion = kernel.module->version;
   info.sm = kernel.module->sm;
   return info;

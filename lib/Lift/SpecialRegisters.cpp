@@ -1,7 +1,7 @@
-// The special registers. Every cluster is one block.
+// The special registers.
 #include "LiftBuilder.h"
 
-#include "ptx2amd/Ops/WarpOps.h"
+#include "ptx2amd/Ops/ClusterOps.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/IR/Module.h>
@@ -77,13 +77,13 @@ const StringMap<Reader> &readers() {
       {"ntid", vector<warp::blockSize>},
       {"ctaid", vector<warp::blockIndex>},
       {"nctaid", vector<warp::gridSize>},
-      {"clusterid", vector<warp::blockIndex>},
-      {"nclusterid", vector<warp::gridSize>},
-      {"cluster_ctaid", constant<0>},
-      {"cluster_nctaid", [](LiftBuilder &b, unsigned axis) -> Value * { return b.getInt32(axis < 3); }},
-      {"cluster_ctarank", constant<0>},
-      {"cluster_nctarank", constant<1>},
-      {"is_explicit_cluster", [](LiftBuilder &b, unsigned) -> Value * { return b.getFalse(); }},
+      {"clusterid", vector<cluster::index>},
+      {"nclusterid", vector<cluster::count>},
+      {"cluster_ctaid", vector<cluster::blockIndex>},
+      {"cluster_nctaid", vector<cluster::size>},
+      {"cluster_ctarank", [](LiftBuilder &b, unsigned) { return cluster::blockRank(b); }},
+      {"cluster_nctarank", [](LiftBuilder &b, unsigned) { return cluster::blocks(b); }},
+      {"is_explicit_cluster", operation<Op::ClusterIsExplicit>},
       {"laneid", operation<Op::Lane>},
       {"warpid", [](LiftBuilder &b, unsigned) { return b.CreateLShr(warp::threadRank(b), Log2_32(warp::warpSize)); }},
       {"nwarpid", constant<64>},

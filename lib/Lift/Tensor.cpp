@@ -1,7 +1,6 @@
 // Copies through tensor maps, and changes to a map.
 #include "Async.h"
 #include "Matrix.h"
-#include "ptx2amd/Base/ABI/TensorMap.h"
 #include "ptx2amd/Ops/TensorOps.h"
 #include "ptx2amd/Ops/WarpOps.h"
 
@@ -53,13 +52,20 @@ Value *liftCopyTensor(const Inst &inst, LiftBuilder &b) {
   args[tensor::Rank] = b.getInt32(rank);
   args[tensor::IsIm2col] = b.getInt1(hasOffsets || inst.has("im2col_no_offs"));
   args[tensor::Map] = b.CreatePtrToInt(b.address("map", Space::Generic), b.getInt64Ty());
-  args[tensor::Tile] = b.CreatePtrToInt(b.address("tile", Space::Shared), b.getInt32Ty());
+  Value *tile = b.CreatePtrToInt(b.address("tile", Space::Shared), b.getInt32Ty());
   Value *&offsets = args[tensor::Offsets] = b.getInt64(0);
   for (auto [axis, offset] : enumerate(hasOffsets ? b.sources("offsets") : Values()))
     offsets = b.CreateOr(b.CreateShl(b.CreateZExt(offset, b.getInt64Ty()), 16 * axis), offsets);
   args.append(b.sources("at"));
   args.resize(tensor::FirstCoordinate + TensorMap::maxRank, b.getInt32(0));
-  onlyIf(b, reachesOwnBlock(inst, b), [&] { signalCompletion(inst, b, ops::emit(b, ops::Op::TensorCopy, args)); });
+  args[tensor::SignalsPeers] = b.getFalse();
+  Value *barrier =
+      inst.hasOperand("mbar") ? b.CreatePtrToInt(b.address("mbar", Space::Shared), b.getInt32Ty()) : b.getInt32(0);
+  forEachReceiver(inst, b, [&](Receiver receiver) {
+    args[tensor::Mbarrier] = receiver.locate(b, barrier);
+    args[tensor::Tile] = receiver.locate(b, tile);
+    ops::emit(b, ops::Op::TensorCopy, args);
+  });
   return nullptr;
 }
 

@@ -120,7 +120,6 @@ Value *liftBarrier(const Inst &inst, LiftBuilder &b) {
 }
 
 Value *liftClusterBarrier(const Inst &inst, LiftBuilder &b) {
-  // Every cluster is one block.
   emit(b, inst.has("arrive") ? Op::BarrierArrive : Op::BarrierWait,
        {b.getInt32(warp::clusterBarrier), b.getInt32(0), b.getInt1(inst.has("aligned"))});
   return nullptr;

@@ -26,6 +26,7 @@ constexpr Warning<StringRef, unsigned, unsigned> newVersion{
 constexpr Error<StringRef> badTarget{"bad-target", "unknown PTX target '{0}'"};
 constexpr Error<> addressSize{"address-size",
                               "only 64-bit addresses are supported, as AMD GPUs have no others; build with -m64"};
+constexpr Error<StringRef> badClusters{"bad-clusters", "{0}"};
 constexpr Error<StringRef> definedTwice{"defined-twice", "'{0}' is defined twice"};
 constexpr Error<StringRef> conflicting{"conflicting-declaration", "'{0}' does not match its earlier declaration"};
 constexpr Note<> earlier{"", "the other one is here"};
@@ -156,6 +157,10 @@ void Parser::parseFunction(Linkage linkage) {
   if (declared.isKernel && bytesOf(declared.signature.params) > kernelParamLimit)
     in.diags.report(rangeOf(declared.name), tooManyParams, declared.name, kernelParamLimit >> 10);
   parseFunctionDirectives(declared);
+  if (declared.requiredCluster[0] && declared.maxClusterBlocks)
+    in.diags.report(rangeOf(declared.name), badClusters, ".maxclusterrank cannot go with .reqnctapercluster");
+  if (declared.blocksAreClusters && !(declared.requiredCluster[0] && declared.requiredThreads[0]))
+    in.diags.report(rangeOf(declared.name), badClusters, ".blocksareclusters needs .reqnctapercluster and .reqntid");
   declared.defined = in.at("{");
   declareSymbol(declared);
   if (!declared.defined) {
@@ -213,8 +218,8 @@ std::array<uint32_t, 3> Parser::parseDimensions() {
 }
 
 void Parser::parseFunctionDirectives(Function &declared) {
-  constexpr StringLiteral hints[] = {".maxnreg",        ".minnctapersm", ".maxnctapersm",         ".local_maxnreg",
-                                     ".maxclusterrank", ".abi_preserve", ".abi_preserve_control", ".minperctamemory"};
+  constexpr StringLiteral hints[] = {".maxnreg",      ".minnctapersm",         ".maxnctapersm",   ".local_maxnreg",
+                                     ".abi_preserve", ".abi_preserve_control", ".minperctamemory"};
   for (;;) {
     Token first = in.peek();
     if (in.accept(".maxntid")) {
@@ -222,8 +227,13 @@ void Parser::parseFunctionDirectives(Function &declared) {
     } else if (in.accept(".reqntid")) {
       declared.requiredThreads = parseDimensions();
     } else if (in.accept(".reqnctapercluster")) {
-      if (parseDimensions() != std::array<uint32_t, 3>{1, 1, 1})
-        declared.largeCluster = in.since(first);
+      declared.requiredCluster = parseDimensions();
+    } else if (in.accept(".maxclusterrank")) {
+      declared.maxClusterBlocks = parseBounded(in, UINT32_MAX, "a number of blocks");
+    } else if (in.accept(".explicitcluster")) {
+      declared.explicitCluster = true;
+    } else if (in.accept(".blocksareclusters")) {
+      declared.blocksAreClusters = true;
     } else if (is_contained(hints, first.text)) {
       in.advance();
       parseInteger(in);
@@ -233,7 +243,7 @@ void Parser::parseFunctionDirectives(Function &declared) {
       while (in.accept(","));
     } else if (in.accept(".pragma")) {
       parsePragma();
-    } else if (!in.accept(".noreturn") && !in.accept(".explicitcluster") && !in.accept(".blocksareclusters")) {
+    } else if (!in.accept(".noreturn")) {
       return;
     }
   }

@@ -16,6 +16,8 @@ from .tables import Row, cycle_rows
 
 # Each grid has 32 blocks or more, enough to fill the simulator's eight compute units.
 DEPTH, ROWS, WIDTH = 512, 256, 1000
+# Both take the arguments of matmul_f16.
+HOPPER = {"matmul_f16": ("Modelled cycles", 1.5), "matmul_descriptors": ("The same, with tensor copies", None)}
 
 
 def launches(rng):
@@ -51,7 +53,7 @@ def measure(arch, translated, native):
         for name in translated:
             results = []
             for kernels in (translated, native):
-                args, result, grid = launches(np.random.default_rng(1))[name]
+                args, result, grid = launches(np.random.default_rng(1))["matmul_f16" if name in HOPPER else name]
                 triton_examples.launch(gpu, kernels[name], *args, grid=grid)
                 results.append(args[result])
             np.testing.assert_allclose(*results, rtol=1e-3, atol=3e-3, err_msg=f"{name} on {arch}")
@@ -65,14 +67,16 @@ def sections(args):
         print("Triton is not installed, so its kernels are left out.", file=sys.stderr)
         return
     names = list(launches(np.random.default_rng(1)))
-    hopper, over_ada = triton_examples.build(python, "sm_90", "matmul_f16"), {}
+    hopper, over_ada = triton_examples.build(python, "sm_90", *HOPPER), {name: {} for name in HOPPER}
     translated, by_arch = triton_examples.build(python, "sm_89", *names), {}
     for arch in args.archs:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:  # A process has one device.
             by_arch[arch] = pool.submit(measure, arch, translated, triton_examples.build(python, arch, *names)).result()
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            ours, older = pool.submit(measure, arch, hopper, translated).result()["matmul_f16"]
-            over_ada[arch] = ours["cycles"] / older["cycles"]
+            older = dict.fromkeys(HOPPER, translated["matmul_f16"])
+            for name, (ours, ada) in pool.submit(measure, arch, hopper, older).result().items():
+                over_ada[name][arch] = ours["cycles"] / ada["cycles"]
     title = f"Over the AMD code of Triton {producers.version_in(python, 'triton')}, {len(translated)} kernels"
     yield title, list(cycle_rows(by_arch, mean_limit=1.1, worst_limit=1.3, aim=1))
-    yield "Triton's f16 GEMM from sm_90 PTX, over that from sm_89 PTX", [Row("Modelled cycles", over_ada, 1.5)]
+    rows = [Row(label, over_ada[name], limit) for name, (label, limit) in HOPPER.items()]
+    yield "Triton's f16 GEMM from sm_90 PTX, over that from sm_89 PTX", rows

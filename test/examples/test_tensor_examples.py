@@ -61,9 +61,11 @@ def test_cutlass_gemm(gpu, rng, cutlass_flags):
 
 @needs_nvcc
 @pytest.mark.sweep
-def test_cutlass_warp_specialised_gemm(cutlass_flags):
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_cutlass_warp_specialised_gemm(cutlass_flags, blocks):
     code = "-gencode", "arch=compute_90a,code=compute_90a"
-    program = programs.nvcc(producers.EXAMPLES / "cutlass_hopper_gemm.cu", *cutlass_flags, code=code)
+    flags = *cutlass_flags, f"-DCLUSTER_BLOCKS={blocks}"
+    program = programs.nvcc(producers.EXAMPLES / "cutlass_hopper_gemm.cu", *flags, code=code)
     assert programs.execute(program).stdout == "0 of 15600 elements are wrong\n"
 
 

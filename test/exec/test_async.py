@@ -1,4 +1,4 @@
-"""cp.async, bulk copies, mbarrier, and the forms that are trivial for a cluster of one block."""
+"""cp.async, bulk copies, mbarrier, and the forms of clusters in a cluster of one block."""
 
 import numpy as np
 import pytest

@@ -5,7 +5,7 @@ from pathlib import Path
 from support import nvidia
 from support.rerun import rerun
 
-FILES = ["async", "atomics", "barriers", "services", "shared_in_global", "waits", "warp_libraries"]
+FILES = ["async", "atomics", "barriers", "clusters", "services", "shared_in_global", "waits", "warp_libraries"]
 
 
 @nvidia.skip("tests the simulator")

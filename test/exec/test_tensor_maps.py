@@ -53,9 +53,9 @@ def run(gpu, tensor, body, data, shared, mapped=None):
     gpu.call("cuMemFree_v2", address)
 
 
-def wait_for(count):
+def wait_for(count, parity=0):
     return f"""@%first mbarrier.arrive.expect_tx.shared.b64 _, [gate], {count};
-        again: mbarrier.try_wait.parity.shared.b64 %p, [gate], 0; @!%p bra again;"""
+        again: mbarrier.try_wait.parity.shared.b64 %p, [gate], {parity}; @!%p bra again;"""
 
 
 def loaded(tensor, data, places):
@@ -80,7 +80,7 @@ def check_load(gpu, tensor, start, offsets=(), tile=0, before="", modifiers="", 
     assert_array_equal(shared, expected)
 
 
-def check_store(gpu, tensor, start, operation="", combine=lambda _, new: new, contents=random_bytes):
+def check_store(gpu, tensor, start, operation="", combine=lambda _, new: new, contents=random_bytes, before=""):
     data, shared = contents(tensor.strides[-1], 1), contents(SHARED_BYTES, 2)
     source, places = tensor.places(start)
     source, places = source[places >= 0], places[places >= 0]
@@ -88,7 +88,7 @@ def check_store(gpu, tensor, start, operation="", combine=lambda _, new: new, co
     expected[places] = combine(data[places], shared[source])
     opcode = f"cp{'.reduce' * bool(operation)}.async.bulk.tensor.{tensor.rank}d.global.shared::cta{operation}"
     opcode += ".im2col_no_offs" * bool(tensor.corners) + ".bulk_group"
-    run(gpu, tensor, f"@%first {opcode} [%map, {braces(start)}], [tile]; {FINISH_STORES}", data, shared)
+    run(gpu, tensor, f"{before} @%first {opcode} [%map, {braces(start)}], [tile]; {FINISH_STORES}", data, shared)
     assert_array_equal(data, expected)
 
 
@@ -124,6 +124,85 @@ def test_load(gpu, name):
 @pytest.mark.parametrize("name", TILES)
 def test_store(gpu, name):
     check_store(gpu, *TILES[name])
+
+
+# These lie inside their tensors. A wave takes whole rows of the first four, in 8, 2, 3 or 7.5 turns.
+INSIDE = {
+    "swizzled": (Map("f16", (200, 40), (64, 32), swizzle=128), [72, 5]),
+    "narrow": (Map("u8", (64, 40, 3), (32, 32, 1), swizzle=64), [16, 8, 2]),
+    "three turns": (Map("u64", (8, 100), (4, 48)), [4, 4]),
+    "half a turn": (Map("u32", (20, 120), (16, 60)), [4, 7]),
+    "steps": (Map("u32", (20, 120), (16, 112), (1, 2)), [4, 7]),
+    "uneven": (Map("u32", (12, 64), (12, 64)), [0, 0]),
+    "deep": (Map("u32", (16, 16, 5), (16, 16, 4)), [0, 0, 1]),
+}
+# A loop between the barrier and a copy leaves the copy to the issuer's wave.
+DELAY = "delay: ld.volatile.shared.u32 %r0, [draft]; setp.eq.u32 %p, %t, 999; @%p bra delay;"
+
+
+@pytest.mark.parametrize("before", ["", DELAY], ids=["block", "wave"])
+@pytest.mark.parametrize("name", INSIDE)
+def test_a_box_inside_its_tensor(gpu, name, before):
+    check_load(gpu, *INSIDE[name], before=before)
+    check_store(gpu, *INSIDE[name], before=before)
+
+
+@pytest.mark.parametrize("case", [TILES["ragged"], TILES["swizzle64"], COLUMNS["4d"]], ids=["ragged", "3d", "im2col"])
+def test_one_wave_takes_a_box_at_the_edge(gpu, case):
+    check_load(gpu, *case, before=DELAY)
+
+
+@pytest.mark.parametrize("issuers", [1, 2, 3, 9])
+def test_the_block_serves_several_requests_in_a_loop(gpu, issuers):
+    """Every 23rd thread fetches four rows, in each round but the second. The last round's rows stay."""
+    tensor = Map("u32", (16, 60), (16, 4))
+    data, shared = random_bytes(tensor.strides[-1], 1), np.zeros(SHARED_BYTES, np.uint8)
+    body = f"""mov.u32 %r3, 0; round: bar.sync 0; div.u32 %r0, %t, 23; rem.u32 %r1, %t, 23; setp.eq.u32 %p, %r1, 0;
+        setp.lt.and.u32 %p, %r0, {issuers}, %p; setp.ne.and.u32 %p, %r3, 1, %p;
+        mov.u32 %r1, tile; mad.lo.u32 %r1, %r0, 256, %r1; mad.lo.u32 %r0, %r0, 4, %r3;
+        @%p {LOAD.format(2)} [%r1], [%map, {{0, %r0}}], [gate];
+        setp.ne.u32 %p, %r3, 1; selp.u32 %r0, {256 * issuers}, 0, %p; and.b32 %r1, %r3, 1; {wait_for("%r0", "%r1")}
+        add.u32 %r3, %r3, 1; mov.u32 %r0, %nctaid.x; add.u32 %r0, %r0, 3; setp.lt.u32 %p, %r3, %r0; @%p bra round;"""
+    run(gpu, tensor, body, data, shared)
+    assert_array_equal(shared.reshape(-1, 64)[: 4 * issuers], data.reshape(60, -1)[3 : 3 + 4 * issuers, :64])
+
+
+def test_loads_on_both_sides_of_a_barrier(gpu):
+    """Three threads fetch two rows each: twice in a loop, and twice after it."""
+    tensor = Map("u32", (16, 60), (16, 2))
+    data, shared = random_bytes(tensor.strides[-1], 1), np.zeros(SHARED_BYTES, np.uint8)
+
+    def fetch(first, slot):
+        return f"""bar.sync 0; sub.u32 %r0, %t, {first}; setp.lt.u32 %p, %r0, 3; add.u32 %r0, %r0, {slot};
+            mov.u32 %r1, tile; mad.lo.u32 %r1, %r0, 128, %r1; shl.b32 %r0, %r0, 1;
+            @%p {LOAD.format(2)} [%r1], [%map, {{0, %r0}}], [gate];"""
+
+    body = f"""mov.u32 %r3, 0; round: {fetch(200, "%r3")} bar.sync 0; add.u32 %r3, %r3, 3;
+        mov.u32 %r0, %nctaid.x; mul.lo.u32 %r0, %r0, 6; setp.lt.u32 %p, %r3, %r0; @%p bra round;
+        {fetch(31, 6)} {fetch(100, 9)} {wait_for(12 * 128)}"""
+    run(gpu, tensor, body, data, shared)
+    assert_array_equal(shared.reshape(-1, 64)[:24], data.reshape(60, -1)[:24, :64])
+
+
+def test_threads_that_have_exited_take_no_share(gpu):
+    tensor, start = INSIDE["swizzled"]
+    data, shared = random_bytes(tensor.strides[-1], 1), random_bytes(SHARED_BYTES, 2)
+    body = f"""setp.ge.u32 %p, %t, 128; @%p exit; bar.sync 0;
+        @%first cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%map, {braces(start)}], [tile];
+        {FINISH_STORES}"""
+    run(gpu, tensor, body, data, shared)
+    source, places = tensor.places(start)
+    assert_array_equal(data[places], random_bytes(SHARED_BYTES, 2)[source])
+
+
+def test_the_issuer_reuses_a_tile_that_it_has_stored(gpu):
+    tensor, start = INSIDE["swizzled"]
+    data, shared = random_bytes(tensor.strides[-1], 1), random_bytes(SHARED_BYTES, 2)
+    body = f"""@!%first bra done; cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%map, {braces(start)}], [tile];
+        {FINISH_STORES} st.shared.u32 [tile+64], 0; done: bar.sync 0;"""
+    run(gpu, tensor, body, data, shared)
+    source, places = tensor.places(start)
+    assert_array_equal(data[places], random_bytes(SHARED_BYTES, 2)[source])
 
 
 @pytest.mark.parametrize("name", COLUMNS)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from support import levels, paths
+from support import levels, nvidia, paths
 from support.cuda import CudaError
 from support.warp_programs import FLAGS, PARAMETER, Program, generate
 from support.warp_proofs import Grouped, Guarded, Phased
-from support.warp_variants import LINKS, Converging, Walking
+from support.warp_variants import LINKS, Clustered, Converging, Walking
 
 PER_MODULE = 20
 LAUNCH_FAILED = 719
@@ -16,7 +16,10 @@ KINDS = [Program, Walking, Converging, Program, Walking]  # Modules take these i
 def launch(module, name, program, model, key):
     results = np.zeros(len(model.threads), np.uint32)
     state = np.array([0] * (2 + FLAGS) + [key, *LINKS], np.uint32)
-    module.launch(name, results, state, np.uint32(PARAMETER), block=program.shape)
+    sizes = (
+        {"block": program.width, "grid": program.blocks} if isinstance(program, Clustered) else {"block": program.shape}
+    )
+    module.launch(name, results, state, np.uint32(PARAMETER), **sizes)
     return results.tolist(), state[: 2 + FLAGS].tolist()
 
 
@@ -29,6 +32,12 @@ def test_programs(fresh_gpu, first):
 @pytest.mark.parametrize("first", paths.seeds(usual=20, sweep=1000)[::PER_MODULE])
 def test_programs_near_each_proof(fresh_gpu, first, kind):
     check(fresh_gpu, first, kind)
+
+
+@nvidia.skip("the programs use the shared memory of blocks that have exited")
+@pytest.mark.parametrize("first", paths.seeds(usual=20, sweep=1000)[::PER_MODULE])
+def test_cluster_programs(fresh_gpu, first):
+    check(fresh_gpu, first, Clustered)
 
 
 def check(gpu, first, kind):

@@ -29,7 +29,7 @@ def test_self_test(rocm, tmp_path):
 
 
 # These lean most on the runtime. --all adds the rest.
-USUAL = ["services", "child_grids", "control", "shared_in_global", "special_registers"]
+USUAL = ["services", "child_grids", "clusters", "control", "shared_in_global", "special_registers"]
 EXECUTION = sorted({path.stem.removeprefix("test_") for path in TESTS.glob("exec/test_*.py")} - {"in_weak_memory"})
 
 
@@ -44,11 +44,16 @@ def test_programs(rocm):
 
     The checker and the double are left out.
     """
-    files = [TESTS / "cuda" / f"test_{name}.py" for name in ("programs", "large_shared", "aborts_and_output")]
+    files = [
+        TESTS / "cuda" / f"test_{name}.py"
+        for name in ("programs", "large_shared", "aborts_and_output", "cluster_programs")
+    ]
     left_out = [
         "faultsStickUntilReset",
         "launch_blocking",
         "hip",
+        "checker",
+        "or_ahead",
         "one_note and 1",
         *([] if paths.SWEEP else ["per_thread", "clang"]),
     ]

@@ -1,6 +1,7 @@
 """Runs kernels through the CUDA driver API alone, so that a test means the same on any driver."""
 
 import ctypes
+import struct
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from . import nvidia, paths, targets
 
 JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE, JIT_OPTIMIZATION_LEVEL = 5, 6, 7
+CLUSTER_DIMENSION = 4
 # The PTX that has been loaded, for recording.py.
 LOADED = set()
 
@@ -72,7 +74,7 @@ class Module:
         self.gpu = gpu
         self.handle = handle
 
-    def launch(self, name, *args, grid=1, block=1, shared=0):
+    def launch(self, name, *args, grid=1, block=1, shared=0, cluster=None):
         """An array is copied in and back out; a NumPy scalar or `bytes` is passed by value."""
         gpu, kernel = self.gpu, ctypes.c_void_p()
         gpu.call("cuModuleGetFunction", ctypes.byref(kernel), self.handle, name.encode())
@@ -83,7 +85,12 @@ class Module:
         ]
         buffers = [ctypes.create_string_buffer(value, len(value)) for value in raw]
         addresses = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
-        gpu.call("cuLaunchKernel", kernel, *dim3(grid), *dim3(block), shared, None, addresses, None)
+        if cluster:
+            attribute = (ctypes.c_uint32 * 18)(CLUSTER_DIMENSION, 0, *dim3(cluster))
+            config = struct.pack("7IPPI", *dim3(grid), *dim3(block), shared, 0, ctypes.addressof(attribute), 1)
+            gpu.call("cuLaunchKernelEx", config + bytes(4), kernel, addresses, None)
+        else:
+            gpu.call("cuLaunchKernel", kernel, *dim3(grid), *dim3(block), shared, None, addresses, None)
         if paths.ON_NVIDIA:
             nvidia.wait_for_kernel(name)
         gpu.call("cuCtxSynchronize")

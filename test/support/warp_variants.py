@@ -1,5 +1,6 @@
-"""Warp programs with loops that volatile loads end and with traps, and programs for sm_60 that count on convergence."""
+"""Warp programs with loops that volatile loads end and with traps, for sm_60's convergence, and for clusters."""
 
+import re
 from dataclasses import dataclass
 
 from .warp_programs import FLAGS, If, Locked, Loop, Mix, Program, WarpOp, run_all
@@ -125,3 +126,26 @@ class Converging(Walking):
 
     def pair(self, depth):
         return [self.statements(depth + 1, []) for _ in range(2)]
+
+
+class Clustered(Walking):
+    """The threads are those of a cluster, and the cells are dealt out among its blocks."""
+
+    header = ".version 8.0\n.target sm_90\n.address_size 64\n"
+
+    def adjust(self, choose):
+        self.blocks, self.width = choose.choice([(2, 32), (3, 32), (4, 32), (2, 64)])
+        self.shape, self.directives = (self.blocks * self.width, 1), f".reqnctapercluster {self.blocks}"
+        # Only a block's barriers count.
+        self.counts, self.menu = False, ["exchange" if kind == "pair" else kind for kind in self.menu]
+
+    def ptx(self, name):
+        def in_owner(access):
+            return f"""{{ .reg .b32 %far, %owner; add.u32 %far, {access["base"]}, {access["offset"] or 0};
+                bfe.u32 %owner, %far, 2, 7; rem.u32 %owner, %owner, {self.blocks};
+                mapa.shared::cluster.u32 %far, %far, %owner; {access[1]}::cluster{access[2]}[%far]{access[5]} }}"""
+
+        text = re.sub(r"(\w+\.shared)([^;[]*)\[(?P<base>%\w+)\+?(?P<offset>\d*)\]([^;]*;)", in_owner, super().ptx(name))
+        text = re.sub(r"\bbar(rier)?\.sync 0;", "barrier.cluster.arrive; barrier.cluster.wait;", text)
+        rank = f"mov.u32 %a, %cluster_ctarank; mad.lo.u32 %tid_x, %a, {self.width}, %tid_x;"
+        return text.replace(".cta.", ".cluster.").replace("%tid.x;", "%tid.x; " + rank, 1)

@@ -107,7 +107,7 @@ private:
   ReportOption report;
   uint64_t jobs = 0, acceptedFd = 0, wholeWarps = 0;
   bool check = false, keepGoing = false, sharedInGlobal = false, debugInfo = false, remarks = false, timeReport = false;
-  bool overflowOnly = false;
+  bool overflowOnly = false, clusters = false;
   bool lineTables = false, listTargets = false, listForms = false, printForms = false, supportTable = false;
   bool listWorkarounds = false;
 };
@@ -127,6 +127,8 @@ void Compile::declare(Options &options) {
   options.flag("--shared-in-global", sharedInGlobal,
                "Compile now for launches with more shared memory than the GPU has");
   options.flag("--overflow-only", overflowOnly, "Compile only for such launches, as the runtime does at the first");
+  options.flag("--clusters", clusters,
+               "Compile for clusters of any size, as the runtime does at the first such launch");
   options.option("--kernel", kernels, "NAME", "Compile only this kernel; may be repeated");
   options.option("--block", block, "X[,Y[,Z]]", "Compile only for blocks of this shape");
   options.option("--whole-warps", wholeWarps, "N",
@@ -180,6 +182,7 @@ driver::Options Compile::driverOptions() const {
   options.overflow = overflowOnly     ? lower::Overflow::Only
                      : sharedInGlobal ? lower::Overflow::Ahead
                                       : lower::Overflow::Deferred;
+  options.clusters = clusters;
   options.kernels = kernels;
   options.blocks = parseBlocks(block, wholeWarps);
   options.inputNames = inputNames;

@@ -157,22 +157,25 @@ void checkArguments(const ptx2amd_kernel_info &kernel, const std::vector<Argumen
                                kernel.params[index].bytes, argument.paramBytes())};
 }
 
-void execute(ptx2amd_kernel kernel, const ptx2amd_launch_config &config, std::vector<Argument> &arguments) {
+void execute(ptx2amd_kernel kernel, const ptx2amd_launch_config &config, const uint32_t (&cluster)[3],
+             std::vector<Argument> &arguments) {
   ptx2amd_stream stream = nullptr;
   check(ptx2amd_stream_create(0, 0, &stream));
   for (Argument &argument : arguments) // All must fit before any is filled.
     if (uint64_t bytes = argument.byValue ? 0 : argument.zeroBytes + argument.array.data.size())
       check(ptx2amd_allocate(0, PTX2AMD_MEMORY_DEVICE, bytes, &argument.buffer));
-  std::vector<void *> values;
-  for (Argument &argument : arguments) {
+  const ptx2amd_kernel_info &info = *ptx2amd_kernel_get_info(kernel);
+  std::string params(info.param_bytes, 0);
+  for (auto [index, argument] : llvm::enumerate(arguments)) {
     std::string &data = argument.array.data;
     if (!argument.byValue) {
       check(ptx2amd_fill(stream, argument.buffer, 0, 1, argument.zeroBytes));
       check(ptx2amd_copy(stream, argument.buffer, data.data(), data.size()));
     }
-    values.push_back(argument.byValue ? static_cast<void *>(data.data()) : &argument.buffer);
+    std::memcpy(&params[info.params[index].offset],
+                argument.byValue ? static_cast<void *>(data.data()) : &argument.buffer, argument.paramBytes());
   }
-  check(ptx2amd_launch_args(stream, kernel, &config, values.data()));
+  check(ptx2amd_launch_clusters(stream, kernel, &config, cluster, params.data(), params.size()));
   check(ptx2amd_stream_synchronize(stream));
   for (Argument &argument : arguments)
     if (argument.printAs || !argument.outputPath.empty())
@@ -181,7 +184,7 @@ void execute(ptx2amd_kernel kernel, const ptx2amd_launch_config &config, std::ve
 }
 
 struct Launch : Verb {
-  std::string path, name, device, grid = "1", block;
+  std::string path, name, device, grid = "1", block, cluster;
   std::vector<std::string> words;
   uint64_t shared = 0;
   bool cooperative = false;
@@ -192,6 +195,7 @@ struct Launch : Verb {
     options.option("arguments", words, "ARG", "Its arguments");
     options.option("--grid", grid, "X[,Y[,Z]]", "Blocks in the grid (default: 1)");
     options.option("--block", block, "X[,Y[,Z]]", "Threads in a block (default: what the kernel requires, or 1)");
+    options.option("--cluster", cluster, "X[,Y[,Z]]", "Blocks in a cluster (default: what the kernel requires)");
     options.option("--shared", shared, "BYTES", "Dynamic shared memory");
     options.flag("--cooperative", cooperative, "Let the blocks synchronise with each other");
     options.option("--device", device, "DEVICE", "Such as hip:0 or sim:gfx942 (default: PTX2AMD_DEVICE)");
@@ -204,6 +208,9 @@ struct Launch : Verb {
     ptx2amd_launch_config config{.shared_bytes = uint32_t(shared), .cooperative = cooperative};
     parseDimensions("--grid", grid, config.grid);
     parseDimensions("--block", block.empty() ? "1" : block, config.block);
+    uint32_t clusterSize[3]{};
+    if (!cluster.empty())
+      parseDimensions("--cluster", cluster, clusterSize);
     std::vector<Argument> arguments = parseArguments(words);
     if (!device.empty())
       setenv("PTX2AMD_DEVICE", device.c_str(), /*replace=*/true);
@@ -216,7 +223,7 @@ struct Launch : Verb {
     checkArguments(info, arguments);
     if (block.empty() && info.required_block[0])
       llvm::copy(info.required_block, config.block);
-    execute(kernel, config, arguments);
+    execute(kernel, config, clusterSize, arguments);
 
     std::fflush(stdout); // The kernel's own output comes first.
     for (const Argument &argument : arguments) {

@@ -22,6 +22,7 @@ struct Options {
   Probes probes;
   bool remarks = false;
   lower::Overflow overflow = lower::Overflow::Deferred;
+  bool clusters = false;            ///< See LiftOptions.
   bool keepGoing = false;           ///< A kernel that cannot be compiled gets a refusal in the launch note.
   std::vector<std::string> kernels; ///< Empty means all.
   Blocks blocks;

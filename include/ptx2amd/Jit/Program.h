@@ -51,6 +51,10 @@ struct Options {
   /// The caller runs a compiler on each core, and shows the progress itself.
   bool inBatch = false;
   bool overflowOnly = false; ///< Compile for launches that want more shared memory than LDS holds.
+  bool clusters = false;     ///< Compile for clusters of any size.
+
+  /// Whether the code joins an object that has the kernel already.
+  bool addsToObject() const { return overflowOnly || clusters; }
 };
 
 struct Result {

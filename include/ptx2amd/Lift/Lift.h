@@ -35,6 +35,7 @@ struct LiftOptions {
   bool sourceLines = false; ///< Debug locations follow .loc where there is one, instead of the PTX.
   Probes probes;
   Blocks blocks;
+  bool clusters = false; ///< Kernels that leave the size of a cluster to the launch become clustered too.
 };
 
 struct LiftedModule {

@@ -6,6 +6,7 @@
 namespace ptx2amd::lower {
 
 PassFunction defineUndefined;
+PassFunction lowerClusters;
 PassFunction expandFloatOps;
 PassFunction chooseFloatModes;
 PassFunction canonicalizeNaNs;

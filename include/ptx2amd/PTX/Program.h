@@ -99,8 +99,10 @@ struct Function : Symbol {
   Signature signature;
   std::array<uint32_t, 3> maxThreads{}; ///< .maxntid; zeros without it.
   std::array<uint32_t, 3> requiredThreads{};
-  llvm::StringRef largeCluster; ///< A directive that asks for clusters of several blocks.
-  uint32_t pointer = 0;         ///< The value of its address; 0 if that is never taken.
+  std::array<uint32_t, 3> requiredCluster{};
+  uint32_t maxClusterBlocks = 0;
+  bool explicitCluster = false, blocksAreClusters = false;
+  uint32_t pointer = 0; ///< The value of its address; 0 if that is never taken.
 
   std::vector<Type> registers;                          ///< Only those in use. A vector register is several.
   std::map<const Variable *, uint32_t> moduleRegisters; ///< Its first number for each of module scope that it names.

@@ -71,6 +71,18 @@ abi::Variant readVariant(const Node &node) {
   return variant;
 }
 
+abi::Clusters readClusters(const Node &node) {
+  if (node.isNil())
+    return {};
+  return {.required = readShape(node["required"]),
+          .maxBlocks = node["maxBlocks"].asU32(),
+          .mustBeExplicit = node["mustBeExplicit"].asBool(),
+          .fillGrid = node["fillGrid"].asBool(),
+          .seesPeers = node["seesPeers"].asBool(),
+          .seesExplicit = node["seesExplicit"].asBool(),
+          .clustered = node["clustered"].asBool()};
+}
+
 abi::Kernel readKernel(const Node &node) {
   abi::Kernel kernel;
   kernel.name = node["name"].asString();
@@ -86,6 +98,7 @@ abi::Kernel readKernel(const Node &node) {
   kernel.sm = node["sm"].asU32();
   kernel.variants = readEach(node["variants"], readVariant);
   kernel.refusal = node["refusal"].asString();
+  kernel.clusters = readClusters(node["clusters"]);
   checkLayout(kernel.name, kernel.params, kernel.paramBytes);
   return kernel;
 }

@@ -13,42 +13,55 @@ constexpr uint64_t bytesMask = (uint64_t{1} << phaseShift) - (uint64_t{1} << byt
 /// The bytes may go below zero, and must not borrow from the phase.
 constexpr uint64_t noBytes = uint64_t{1} << (phaseShift - 1);
 
-uint64_t add(SHARED uint64_t *barrier, uint64_t amount, int order) {
-  return __scoped_atomic_fetch_add(barrier, amount, order, __MEMORY_SCOPE_WRKGRP);
-}
+/// An mbarrier that other blocks may signal lies in global memory, and has the device's scope.
+template <int scope> struct Barrier {
+  SHARED uint64_t *word;
 
-/// Waiting needs the high word only.
-uint32_t phaseOf(SHARED uint64_t *barrier) {
-  auto *high = reinterpret_cast<SHARED uint32_t *>(barrier) + 1;
-  return __scoped_atomic_load_n(high, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_WRKGRP) >> (phaseShift - 32);
-}
+  void init(uint32_t count) const {
+    __scoped_atomic_store_n(word, noBytes | uint64_t{count} << expectedShift | count, __ATOMIC_RELAXED, scope);
+  }
+
+  /// Returns the state before.
+  uint64_t update(uint32_t arrivals, uint32_t drops, int32_t bytes) const {
+    uint64_t change = (static_cast<uint64_t>(bytes) << bytesShift) - (uint64_t{drops} << expectedShift) - arrivals;
+    uint64_t before = __scoped_atomic_fetch_add(word, change, __ATOMIC_RELEASE, scope);
+    uint64_t after = before + change;
+    if (change != 0 && (after & (bytesMask | countMask)) == noBytes)
+      __scoped_atomic_fetch_add(word, uint64_t{1} << phaseShift | (after >> expectedShift & countMask),
+                                __ATOMIC_RELAXED, scope);
+    return before;
+  }
+
+  /// Whether the phase differs from `phase` in these bits. Waiting needs the high word only.
+  bool hasLeft(uint32_t phase, uint32_t bits) const {
+    auto *high = reinterpret_cast<SHARED uint32_t *>(word) + 1;
+    // An acquire for the device empties caches, so it waits for success.
+    constexpr int order = scope == __MEMORY_SCOPE_DEVICE ? __ATOMIC_RELAXED : __ATOMIC_ACQUIRE;
+    bool left = (__scoped_atomic_load_n(high, order, scope) >> (phaseShift - 32) ^ phase) & bits;
+    if (left && order == __ATOMIC_RELAXED)
+      __scoped_atomic_load_n(high, __ATOMIC_ACQUIRE, scope);
+    return left;
+  }
+};
 
 } // namespace
 
 extern "C" {
 
-void __ptx_mbarrier_init(SHARED uint64_t *barrier, uint32_t count) {
-  uint64_t state = noBytes | uint64_t{count} << expectedShift | count;
-  __scoped_atomic_store_n(barrier, state, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP);
-}
+#define OPERATIONS(suffix, scope)                                                                                      \
+  void __ptx_mbarrier_init##suffix(SHARED uint64_t *word, uint32_t count) { Barrier<scope>{word}.init(count); }        \
+  uint64_t __ptx_mbarrier_update##suffix(SHARED uint64_t *word, uint32_t arrivals, uint32_t drops, int32_t bytes) {    \
+    return Barrier<scope>{word}.update(arrivals, drops, bytes);                                                        \
+  }                                                                                                                    \
+  uint32_t __ptx_mbarrier_test##suffix(SHARED uint64_t *word, uint64_t state) {                                        \
+    return Barrier<scope>{word}.hasLeft(state >> phaseShift, 3);                                                       \
+  }                                                                                                                    \
+  uint32_t __ptx_mbarrier_test_parity##suffix(SHARED uint64_t *word, uint32_t parity) {                                \
+    return Barrier<scope>{word}.hasLeft(parity, 1);                                                                    \
+  }
 
-/// Returns the state before.
-uint64_t __ptx_mbarrier_update(SHARED uint64_t *barrier, uint32_t arrivals, uint32_t drops, int32_t bytes) {
-  uint64_t change = (static_cast<uint64_t>(bytes) << bytesShift) - (uint64_t{drops} << expectedShift) - arrivals;
-  uint64_t before = add(barrier, change, __ATOMIC_RELEASE);
-  uint64_t after = before + change;
-  if (change != 0 && (after & (bytesMask | countMask)) == noBytes)
-    add(barrier, uint64_t{1} << phaseShift | (after >> expectedShift & countMask), __ATOMIC_RELAXED);
-  return before;
-}
-
-uint32_t __ptx_mbarrier_test(SHARED uint64_t *barrier, uint64_t state) {
-  return phaseOf(barrier) != state >> phaseShift;
-}
-
-uint32_t __ptx_mbarrier_test_parity(SHARED uint64_t *barrier, uint32_t parity) {
-  return (phaseOf(barrier) ^ parity) & 1;
-}
+OPERATIONS(, __MEMORY_SCOPE_WRKGRP)
+OPERATIONS(_cluster, __MEMORY_SCOPE_DEVICE)
 
 uint32_t __ptx_mbarrier_pending(uint64_t state) { return state & countMask; }
 }

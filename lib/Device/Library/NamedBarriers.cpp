@@ -1,6 +1,9 @@
 // Barriers for some of a block's warps, in LDS. None of these functions waits: the compiler builds the loop around the
 // poll, so that the other lanes of the wave can have their turn.
-#include <stdint.h>
+#include "BlockBarrier.h"
+#include "ptx2amd/Base/ABI/Cluster.h"
+
+#include <stddef.h>
 
 namespace {
 
@@ -41,6 +44,60 @@ void deliverCount(uint64_t barrier) {
     setResult(__builtin_ctz(warps), barrier >> 32);
 }
 
+/// The warps that the block does not have.
+uint32_t absentWarps(uint32_t threads) { return ~1u << (threads - 1) / warpSize; }
+
+/// Returns whether the thread was its warp's last.
+bool leave(uint32_t warp) {
+  if (__scoped_atomic_fetch_sub(&state.running[warp], 1, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_WRKGRP) != 1)
+    return false;
+  __scoped_atomic_fetch_or(&state.gone, 1u << warp, __ATOMIC_RELEASE, __MEMORY_SCOPE_WRKGRP);
+  return true;
+}
+
+// The barrier of a cluster of several blocks has two levels. Each is a word with a bit for every member that has
+// arrived, and above those one for every member that has gone. Whoever sets the last that is missing clears the
+// arrivals.
+namespace cluster {
+
+using ptx2amd::abi::ClusterSeat;
+
+struct Block {
+  uint64_t warps;
+  uint32_t arrivals[maxWarps]; ///< How often each warp has arrived.
+};
+SHARED Block block __attribute__((loader_uninitialized));
+
+constexpr uint32_t goneShift = ptx2amd::abi::maxClusterBlocks, phaseShift = 2 * goneShift;
+
+/// The cluster's word, which counts its phases too, is in the share of its first block.
+SHARED uint32_t *word() {
+  return reinterpret_cast<SHARED uint32_t *>((1 << ptx2amd::abi::clusterTagShift) +
+                                             offsetof(ptx2amd::abi::ClusterHead, barrier));
+}
+
+uint32_t seat(uint32_t offset) { return *reinterpret_cast<SHARED uint32_t *>(offset); }
+
+void noteBlock(uint32_t shift) {
+  uint32_t all = (1 << seat(offsetof(ClusterSeat, blocks))) - 1, bit = 1 << (seat(offsetof(ClusterSeat, rank)) + shift);
+  auto isFull = [&](uint32_t bits) { return ((bits | bits >> goneShift) & all) == all; };
+  uint32_t before = __scoped_atomic_fetch_or(word(), bit, __ATOMIC_RELEASE, __MEMORY_SCOPE_DEVICE);
+  if (!isFull(before) && isFull(before | bit))
+    __scoped_atomic_fetch_add(word(), (1 << phaseShift) - ((before | bit) & all), __ATOMIC_RELAXED,
+                              __MEMORY_SCOPE_DEVICE);
+}
+
+void noteWarp(uint64_t bit) {
+  auto isFull = [](uint64_t bits) { return uint32_t(bits | bits >> maxWarps) == ~0u; };
+  uint64_t before = __scoped_atomic_fetch_or(&block.warps, bit, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_WRKGRP);
+  bool hasGone = (before | bit) >> maxWarps == ~0u;
+  if (!hasGone && (isFull(before) || !isFull(before | bit)))
+    return;
+  __scoped_atomic_fetch_and(&block.warps, ~uint64_t{0} << maxWarps, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP);
+  noteBlock(hasGone ? goneShift : 0);
+}
+
+} // namespace cluster
 } // namespace
 
 extern "C" {
@@ -52,10 +109,8 @@ void __ptx_barrier_start(uint32_t rank, uint32_t threads) {
   if (rank % warpSize == 0)
     state.running[rank / warpSize] = threads - rank < warpSize ? threads - rank : warpSize;
   if (rank == 0)
-    state.gone = ~1u << (threads - 1) / warpSize;
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
-  __builtin_amdgcn_s_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+    state.gone = absentWarps(threads);
+  ptx2amd::device::meetBlock();
 }
 
 /// One thread calls this for its warp. With `threads` 0, the barrier is for the whole block.
@@ -83,8 +138,34 @@ int32_t __ptx_barrier_poll(uint32_t rank, uint32_t id, uint32_t counts) {
 }
 
 /// Every thread calls this last.
-void __ptx_barrier_exit(uint32_t rank) {
-  if (__scoped_atomic_fetch_sub(&state.running[rank / warpSize], 1, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_WRKGRP) == 1)
-    __scoped_atomic_fetch_or(&state.gone, 1u << rank / warpSize, __ATOMIC_RELEASE, __MEMORY_SCOPE_WRKGRP);
+void __ptx_barrier_exit(uint32_t rank) { leave(rank / warpSize); }
+
+// The same four, for a kernel with the barrier of a cluster of several blocks.
+
+void __ptx_barrier_start_cluster(uint32_t rank, uint32_t threads) {
+  if (rank % warpSize == 0)
+    cluster::block.arrivals[rank / warpSize] = 0;
+  if (rank == 0)
+    cluster::block.warps = uint64_t{absentWarps(threads)} << maxWarps;
+  __ptx_barrier_start(rank, threads);
+}
+
+void __ptx_barrier_arrive_cluster(uint32_t rank) {
+  ++cluster::block.arrivals[rank / warpSize];
+  cluster::noteWarp(uint64_t{1} << rank / warpSize);
+}
+
+int32_t __ptx_barrier_poll_cluster(uint32_t rank) {
+  uint32_t phase =
+      __scoped_atomic_load_n(cluster::word(), __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) >> cluster::phaseShift;
+  if ((phase ^ cluster::block.arrivals[rank / warpSize]) & 1)
+    return pending;
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+  return 0;
+}
+
+void __ptx_barrier_exit_cluster(uint32_t rank) {
+  if (leave(rank / warpSize))
+    cluster::noteWarp(uint64_t{1} << (maxWarps + rank / warpSize));
 }
 }

@@ -17,7 +17,7 @@ constexpr uint32_t pieceBytes = 16;
 
 struct Request {
   uint64_t map, offsets;
-  uint32_t tile;
+  uint32_t tile, mbarrier;
   int32_t start[TensorMap::maxRank];
 };
 
@@ -26,6 +26,20 @@ struct Place {
   SHARED uint8_t *shared;
   uint32_t bytes; ///< Those that are inside the tensor.
 };
+
+/// The threads that share a copy.
+struct Team {
+  uint32_t member, size;
+};
+
+INLINE SHARED uint8_t *swizzled(const TensorMap &map, uint32_t at) {
+  return reinterpret_cast<SHARED uint8_t *>(at ^ (at >> 3 & ((pieceBytes << map.swizzle) - pieceBytes)));
+}
+
+/// From one row of a box to the next, in shared memory.
+INLINE uint32_t pitchOf(const TensorMap &map, uint32_t rowBytes) {
+  return map.swizzle ? pieceBytes << map.swizzle : rowBytes;
+}
 
 /// Divides numbers below 2^15 with one multiplication.
 class SmallDivisor {
@@ -70,10 +84,8 @@ protected:
       inside &= index[axis] >= 0 && uint32_t(index[axis]) <= map.lastIndex[axis];
       address += uint32_t(index[axis]) * map.strides[axis - 1];
     }
-    uint32_t span = pieceBytes << map.swizzle;
-    uint32_t at = request.tile + row * (map.swizzle ? span : rowPieces.value * pieceBytes) + inRow * pieceBytes;
-    at ^= at >> 3 & (span - pieceBytes);
-    return {reinterpret_cast<GLOBAL uint8_t *>(address), reinterpret_cast<SHARED uint8_t *>(at),
+    return {reinterpret_cast<GLOBAL uint8_t *>(address),
+            swizzled(map, request.tile + row * pitchOf(map, rowPieces.value * pieceBytes) + inRow * pieceBytes),
             !inside             ? 0
             : left < pieceBytes ? uint32_t(left)
                                 : pieceBytes};
@@ -88,6 +100,8 @@ protected:
 
 template <unsigned rank> class TiledBox : public Rows<rank> {
 public:
+  static constexpr unsigned tiledRank = rank;
+
   INLINE TiledBox(const TensorMap &map, const Request &request) : Rows<rank>(map, request) {
 #pragma unroll
     for (unsigned axis = 1; axis < rank; ++axis) {
@@ -114,6 +128,8 @@ private:
 /// im2col: each row is a pixel's channels. The pixels run from the start to the upper corner, and on from the lower.
 template <unsigned rank> class PixelBox : public Rows<rank> {
 public:
+  static constexpr unsigned tiledRank = 0;
+
   INLINE PixelBox(const TensorMap &map, const Request &request) : Rows<rank>(map, request) {
     this->pieces *= map.lastInBox[1] + 1;
   }

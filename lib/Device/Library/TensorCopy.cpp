@@ -1,21 +1,18 @@
-// Copies through tensor maps. The active lanes serve each lane's request in turn, and share its pieces of 16 bytes.
-#include "TensorBox.h"
+// Copies through tensor maps. A team of threads shares each request's pieces of 16 bytes: the active lanes of a wave,
+// or a whole block.
+#include "BlockBarrier.h"
 #include "TensorReduce.h"
+#include "TensorSweep.h"
 
 extern "C" uint64_t ballot(bool) __asm("llvm.amdgcn.ballot.i64");
+extern "C" uint64_t __ptx_mbarrier_update(SHARED uint64_t *, uint32_t arrivals, uint32_t drops, int32_t bytes);
+extern "C" decltype(__ptx_mbarrier_update) __ptx_mbarrier_update_cluster;
 
 namespace ptx2amd::device {
 namespace {
 
-using Piece = uint32_t __attribute__((ext_vector_type(4)));
-
-/// A lane has this many loads in flight.
-constexpr uint32_t batch = 8;
-
-/// The lanes that share a copy.
-struct Team {
-  uint32_t member, size;
-};
+/// The loads that a lane has in flight, outside a sweep. A block's threads hold their own work's registers meanwhile.
+constexpr uint32_t waveBatch = 8, blockBatch = 4;
 
 /// NVIDIA's NaN has this in every 16 bits, whatever the type.
 uint32_t fillWord(const TensorMap &map) { return map.fillsWithNaN ? 0x7ff77ff7 : 0; }
@@ -31,7 +28,7 @@ template <typename To, typename From> INLINE void copyBytes(To *to, From *from, 
 }
 
 /// Nothing outside the tensor is read. The map stands in for it, so that the loads need no branch.
-template <typename Box> INLINE void load(const Box &box, Team team, GLOBAL uint8_t *standIn) {
+template <uint32_t batch, typename Box> INLINE void load(const Box &box, Team team, GLOBAL uint8_t *standIn) {
   bool rounds = box.map.element >= TensorElement::TF32, ragged = false;
 #pragma nounroll
   for (uint32_t first = team.member; first < box.pieces; first += batch * team.size) {
@@ -90,44 +87,144 @@ template <typename T, typename Read> INLINE T uniform(const T &value, Read read)
   return __builtin_bit_cast(T, words);
 }
 
-enum class Way { load, store, reduce };
+INLINE uint32_t ofFirstLane(uint32_t word) { return __builtin_amdgcn_readfirstlane(word); }
 
-/// Returns the bytes of the lane's own copy. A helper gets those of the first.
-template <Way way, typename Box> INLINE uint32_t serve(bool requests, TensorAction action, const Request &own) {
+/// The request is the same in the whole wave. Returns its bytes.
+template <Way way, typename Box, uint32_t batch>
+INLINE uint32_t serve(const Request &request, TensorAction action, Team team) {
+  // Through a generic pointer, so that the scalar cache, which fences do not reach, is not used.
+  TensorMap map = uniform(*reinterpret_cast<const TensorMap *>(request.map), ofFirstLane);
+  if constexpr (way != Way::reduce && Box::tiledRank >= 2) {
+    if (Sweep<way, Box::tiledRank> sweep(map, request, team); sweep.fits) {
+      sweep.run();
+      return sweep.bytes;
+    }
+  }
+  Box box(map, request);
+  if constexpr (way == Way::load)
+    load<batch>(box, team, reinterpret_cast<GLOBAL uint8_t *>(request.map));
+  else if constexpr (way == Way::store)
+    store(box, team);
+  else
+    reduce(box, team, action);
+  return box.pieces * pieceBytes;
+}
+
+/// What is the same for all the requests of a call.
+struct Kind {
+  TensorAction action;
+  bool signalsPeers;
+
+  INLINE void complete(uint32_t mbarrier, uint32_t bytes) const {
+    auto *word = reinterpret_cast<SHARED uint64_t *>(mbarrier);
+    if (signalsPeers)
+      __ptx_mbarrier_update_cluster(word, 0, 0, -bytes);
+    else
+      __ptx_mbarrier_update(word, 0, 0, -bytes);
+  }
+};
+
+template <Way way, typename Box> INLINE void shareInWave(Kind kind, bool requests, const Request &own) {
   uint64_t active = ballot(true), pending = ballot(requests);
   auto countBelow = [](uint64_t mask) {
     return __builtin_amdgcn_mbcnt_hi(mask >> 32, __builtin_amdgcn_mbcnt_lo(mask, 0));
   };
   Team team{countBelow(active), uint32_t(__builtin_popcountll(active))};
-  uint32_t bytes = 0;
+  uint32_t ownBytes = 0;
 #pragma nounroll
   while (pending) {
     uint32_t lane = __builtin_ctzll(pending);
     pending &= pending - 1;
     Request request = uniform(own, [&](uint32_t word) { return __builtin_amdgcn_readlane(word, lane); });
-    // Through a generic pointer, so that the scalar cache, which fences do not reach, is not used.
-    TensorMap map = uniform(*reinterpret_cast<const TensorMap *>(request.map),
-                            [](uint32_t word) { return __builtin_amdgcn_readfirstlane(word); });
-    Box box(map, request);
-    if constexpr (way == Way::load)
-      load(box, team, reinterpret_cast<GLOBAL uint8_t *>(request.map));
-    else if constexpr (way == Way::store)
-      store(box, team);
-    else
-      reduce(box, team, action);
-    if (bytes == 0 || lane == countBelow(~uint64_t{0}))
-      bytes = box.pieces * pieceBytes;
+    uint32_t bytes = serve<way, Box, waveBatch>(request, kind.action, team);
+    ownBytes = lane == countBelow(~uint64_t{0}) ? bytes : ownBytes;
   }
-  return bytes;
+  if (way == Way::load && requests)
+    kind.complete(own.mbarrier, ownBytes);
+}
+
+/// Where a block's threads put their requests, a round's worth at a time.
+struct Mailbox {
+  static constexpr uint32_t capacity = 4;
+  Request requests[capacity];
+  struct {
+    uint32_t mbarrier, bytes;
+  } served[capacity]; ///< These outlast the requests, which the next round may overwrite at once.
+};
+SHARED Mailbox mailbox __attribute__((loader_uninitialized));
+
+/// Teams of whole waves serve the requests side by side.
+template <Way way, typename Box> INLINE void serveMailbox(Kind kind, Team team, uint32_t waveSize, uint32_t end) {
+  uint32_t slot = 0, waveStart = ofFirstLane(team.member);
+#pragma nounroll
+  while (end - slot > 1 && team.size % (2 * waveSize) == 0) {
+    team.size /= 2;
+    bool isUpper = waveStart >= team.size;
+    uint32_t middle = (slot + end) / 2, below = isUpper ? team.size : 0;
+    slot = isUpper ? middle : slot;
+    end = isUpper ? end : middle;
+    waveStart -= below;
+    team.member -= below;
+  }
+#pragma nounroll
+  do {
+    Request request = uniform(*(Request *)&mailbox.requests[slot], ofFirstLane);
+    mailbox.served[slot].bytes = serve<way, Box, blockBatch>(request, kind.action, team);
+    mailbox.served[slot].mbarrier = request.mbarrier;
+  } while (++slot < end);
+}
+
+/// Every thread of the block calls this, after it has posted. Returns whether another round must follow.
+template <Way way, typename Box>
+INLINE bool shareInBlock(Kind kind, SHARED uint32_t *tickets, uint32_t round, Team block, uint32_t waveSize) {
+  meetBlock();
+  uint32_t left = ofFirstLane(*tickets) - round * Mailbox::capacity;
+  uint32_t count = __builtin_elementwise_min(left, Mailbox::capacity);
+  if (!count)
+    return false;
+  serveMailbox<way, Box>(kind, block, waveSize, count);
+  meetBlock();
+#pragma nounroll
+  for (uint32_t slot = block.member; slot < count; slot += block.size) {
+    if (way == Way::load)
+      kind.complete(mailbox.served[slot].mbarrier, mailbox.served[slot].bytes);
+    if (left == count)
+      *tickets = 0;
+  }
+  return left > count;
 }
 
 } // namespace
 
+#define REQUEST_PARAMETERS                                                                                             \
+  uint32_t mbarrier, uint64_t map, uint32_t tile, uint64_t offsets, int32_t x0, int32_t x1, int32_t x2, int32_t x3,    \
+      int32_t x4
+#define REQUEST                                                                                                        \
+  Request {                                                                                                            \
+    map, offsets, tile, mbarrier, { x0, x1, x2, x3, x4 }                                                               \
+  }
+
+/// Gives a request its place among the block's, or none that any round reaches. `tickets` is 0 between two uses, which
+/// a barrier parts.
+extern "C" uint32_t __ptx_tensor_ticket(SHARED uint32_t *tickets, uint32_t requests) {
+  return requests ? __scoped_atomic_fetch_add(tickets, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP) : UINT32_MAX;
+}
+
+extern "C" void __ptx_tensor_post(uint32_t ticket, uint32_t round, REQUEST_PARAMETERS) {
+  if (ticket / Mailbox::capacity == round)
+    *(Request *)&mailbox.requests[ticket % Mailbox::capacity] = REQUEST;
+}
+
 #define COPY(way, mode, Box, rank)                                                                                     \
-  extern "C" __attribute__((convergent)) uint32_t __ptx_tensor_##way##_##mode##rank(                                   \
-      uint32_t requests, uint32_t action, uint64_t map, uint32_t tile, uint64_t offsets, int32_t x0, int32_t x1,       \
-      int32_t x2, int32_t x3, int32_t x4) {                                                                            \
-    return serve<Way::way, Box<rank>>(requests, TensorAction(action), {map, offsets, tile, {x0, x1, x2, x3, x4}});     \
+  extern "C" __attribute__((convergent)) void __ptx_tensor_wave_##way##_##mode##rank(                                  \
+      uint32_t action, uint32_t signalsPeers, uint32_t requests, REQUEST_PARAMETERS) {                                 \
+    shareInWave<Way::way, Box<rank>>({TensorAction(action), signalsPeers != 0}, requests, REQUEST);                    \
+  }                                                                                                                    \
+  extern "C" __attribute__((convergent)) uint32_t __ptx_tensor_block_##way##_##mode##rank(                             \
+      uint32_t action, uint32_t signalsPeers, SHARED uint32_t *tickets, uint32_t round, uint32_t thread,               \
+      uint32_t threads, uint32_t waveSize) {                                                                           \
+    return shareInBlock<Way::way, Box<rank>>({TensorAction(action), signalsPeers != 0}, tickets, round,                \
+                                             {thread, threads}, waveSize);                                             \
   }
 #define COPIES(...) COPY(load, __VA_ARGS__) COPY(store, __VA_ARGS__) COPY(reduce, __VA_ARGS__)
 

@@ -1,12 +1,13 @@
-// Lowers ptx.tensor.copy to the device library, where all the lanes that are active share each copy.
+// Lowers ptx.tensor.copy to the device library, where all the lanes that are active share each copy. Those that
+// BlockCopies.h finds are shared by the whole block.
 //
 // Programs let one lane issue copies, often in a loop of its own. So the lanes that the branch to such code would leave
 // out enter as helpers: they take the values of a lane that enters, and therefore its path, but request nothing.
+#include "BlockCopies.h"
 #include "Borrowing.h"
-#include "ptx2amd/Base/ABI/TensorMap.h"
 #include "ptx2amd/Lower/Passes.h"
-#include "ptx2amd/Ops/Ops.h"
 #include "ptx2amd/Ops/TensorOps.h"
+#include "ptx2amd/Ops/WarpOps.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
@@ -19,40 +20,136 @@
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
 
 using namespace llvm;
 
 namespace ptx2amd::lower {
 namespace {
 
+using tensor::isCopy;
 using wave::WaveBuilder;
 
-bool isCopy(const Instruction &inst) { return ops::opOf(&inst) == ops::Op::TensorCopy; }
+CallInst *callLibrary(IRBuilder<> &b, const Twine &name, Type *result, ArrayRef<Value *> args) {
+  SmallVector<Type *> types(map_range(args, [](Value *arg) { return arg->getType(); }));
+  return b.CreateCall(b.GetInsertBlock()->getModule()->getOrInsertFunction(
+                          ("__ptx_tensor_" + name).str(), FunctionType::get(result, types, /*isVarArg=*/false)),
+                      args);
+}
 
-/// `requests` says which lanes do more than help.
-void callLibrary(CallInst &copy, Value *requests) {
-  auto constant = [&](unsigned index) { return cast<ConstantInt>(copy.getArgOperand(index))->getZExtValue(); };
-  auto action = abi::TensorAction(constant(tensor::Action));
-  std::string name = formatv("__ptx_tensor_{0}_{1}{2}",
+/// Calls the function by which a wave or a block serves copies like this one.
+Value *serve(IRBuilder<> &b, StringRef team, const CallInst &copy, Type *result, ArrayRef<Value *> rest) {
+  auto action = abi::TensorAction(constantOf(copy, tensor::Action));
+  std::string name = formatv("{0}_{1}_{2}{3}", team,
                              action == abi::TensorAction::Load    ? "load"
                              : action == abi::TensorAction::Store ? "store"
                                                                   : "reduce",
-                             constant(tensor::IsIm2col) ? "im2col" : "tile", constant(tensor::Rank));
-  IRBuilder<> b(&copy);
-  SmallVector<Value *> args{b.CreateZExt(requests, b.getInt32Ty()), copy.getArgOperand(tensor::Action)};
-  args.append(copy.arg_begin() + tensor::Map, copy.arg_end());
-  SmallVector<Type *> types(map_range(args, [](Value *arg) { return arg->getType(); }));
-  CallInst *call = b.CreateCall(
-      copy.getModule()->getOrInsertFunction(name, FunctionType::get(copy.getType(), types, /*isVarArg=*/false)), args);
+                             constantOf(copy, tensor::IsIm2col) ? "im2col" : "tile", constantOf(copy, tensor::Rank));
+  SmallVector<Value *> args{copy.getArgOperand(tensor::Action), b.getInt32(constantOf(copy, tensor::SignalsPeers))};
+  append_range(args, rest);
+  CallInst *call = callLibrary(b, name, result, args);
   call->setConvergent();
-  copy.replaceAllUsesWith(call);
+  return call;
+}
+
+auto requestOf(CallInst &copy) { return drop_begin(copy.args(), tensor::Mbarrier); }
+
+/// `requests` says which lanes do more than help.
+void shareInWave(CallInst &copy, Value *requests) {
+  IRBuilder<> b(&copy);
+  SmallVector<Value *> args{b.CreateZExt(requests, b.getInt32Ty())};
+  append_range(args, requestOf(copy));
+  serve(b, "wave", copy, b.getVoidTy(), args);
   copy.eraseFromParent();
+}
+
+/// A word of LDS that is 0 by the kernel's first barrier.
+Value *addCounter(Function &kernel) {
+  IRBuilder<> b(&*kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  auto *counter =
+      new GlobalVariable(*kernel.getParent(), b.getInt32Ty(), /*isConstant=*/false, GlobalValue::InternalLinkage,
+                         PoisonValue::get(b.getInt32Ty()), "__ptx_tensor_requests", nullptr,
+                         GlobalValue::NotThreadLocal, AMDGPUAS::LOCAL_ADDRESS);
+  counter->setAlignment(Align(4));
+  b.CreateStore(b.getInt32(0), counter);
+  return counter;
+}
+
+/// A value from the copy's block, or else `otherwise`.
+Value *atMeeting(const BlockCopy &found, Value *value, Value *otherwise) {
+  SSAUpdater updater;
+  updater.Initialize(value->getType(), "");
+  for (BasicBlock *block : found.barriers)
+    updater.AddAvailableValue(block, otherwise);
+  updater.AddAvailableValue(found.copy->getParent(), value);
+  return updater.GetValueInMiddleOfBlock(found.meeting);
+}
+
+/// Copies that wait to be served, once the analysis has no more need of the control flow.
+struct Posting {
+  Value *tickets;
+  Instruction *before = nullptr;
+  SmallVector<SmallVector<Value *>, 2> requests; ///< The operands of each __ptx_tensor_post.
+};
+
+/// `starts` has each meeting's first instruction of its own.
+Posting takeTickets(const BlockCopies &group, DenseMap<BasicBlock *, Instruction *> &starts) {
+  Posting posting{addCounter(*group.front().meeting->getParent())};
+  for (const BlockCopy &found : group) {
+    posting.before = starts.try_emplace(found.meeting, &*found.meeting->getFirstInsertionPt()).first->second;
+    IRBuilder<> b(posting.before);
+    b.SetCurrentDebugLocation(found.copy->getDebugLoc());
+    Value *requests = atMeeting(found, b.getInt32(1), b.getInt32(0));
+    auto &request = posting.requests.emplace_back();
+    request = {callLibrary(b, "ticket", b.getInt32Ty(), {posting.tickets, requests}), /*round=*/nullptr};
+    for (Value *operand : requestOf(*found.copy))
+      request.push_back(isa<Constant>(operand) ? operand
+                                               : atMeeting(found, operand, UndefValue::get(operand->getType())));
+  }
+  return posting;
+}
+
+void shareInBlock(const BlockCopies &group, Posting &posting, const Target &target) {
+  WaveBuilder b(posting.before, target);
+  BasicBlock *before = b.GetInsertBlock();
+  b.repeatUntil([&] {
+    b.SetCurrentDebugLocation(group.back().copy->getDebugLoc());
+    PHINode *round = b.CreatePHI(b.getInt32Ty(), 2);
+    round->addIncoming(b.getInt32(0), before);
+    round->addIncoming(b.CreateAdd(round, b.getInt32(1)), b.GetInsertBlock());
+    for (auto &request : posting.requests) {
+      request[1] = round;
+      callLibrary(b, "post", b.getVoidTy(), request);
+    }
+    return b.CreateIsNull(
+        serve(b, "block", *group.back().copy, b.getInt32Ty(),
+              {posting.tickets, round, warp::threadRank(b), warp::blockThreads(b), b.getInt32(target.waveSize())}));
+  });
+  for (const BlockCopy &found : group)
+    found.copy->eraseFromParent();
+}
+
+void shareInBlocks(Function &kernel, const PassContext &context) {
+  std::vector<BlockCopies> groups = findBlockCopies(kernel, context.analyses);
+  DenseMap<BasicBlock *, Instruction *> starts;
+  std::vector<Posting> postings;
+  for (const BlockCopies &group : groups)
+    postings.push_back(takeTickets(group, starts));
+  for (auto [group, posting] : zip(groups, postings))
+    shareInBlock(group, posting, context.target);
+  context.analyses.invalidate(kernel, PreservedAnalyses::none());
+}
+
+/// A loop that waits has these: a mark that emits no code, and a look for a trap.
+bool belongsToWait(const CallInst &call) {
+  return call.getIntrinsicID() == Intrinsic::amdgcn_wave_barrier ||
+         call.getCalledOperand()->getName() == "__ptx_exit_if_aborted";
 }
 
 /// Whether a helper that runs this does just what its original does.
 bool canBeFollowed(const Instruction &inst, bool hasStack) {
   if (const auto *call = dyn_cast<CallInst>(&inst))
-    return isCopy(inst) || tellsLanesApart(inst) ||
+    return isCopy(inst) || tellsLanesApart(inst) || belongsToWait(*call) ||
            (call->getIntrinsicID() && !call->isConvergent() && (!hasStack || !call->mayReadOrWriteMemory()) &&
             !is_contained({Intrinsic::amdgcn_mbcnt_lo, Intrinsic::amdgcn_mbcnt_hi}, call->getIntrinsicID()));
   const Value *address = getLoadStorePointerOperand(&inst);
@@ -190,6 +287,8 @@ void lowerFunction(Function &function, const PassContext &context) {
     if (block.getSinglePredecessor())
       FoldSingleEntryPHINodes(&block);
   context.analyses.invalidate(function, PreservedAnalyses::none());
+  if (isKernel(function))
+    shareInBlocks(function, context);
   std::vector<Guarded> regions = Finder(function, context.analyses).find(function);
   std::vector<Helpers> admitted;
   for (const Guarded &region : regions)
@@ -198,7 +297,7 @@ void lowerFunction(Function &function, const PassContext &context) {
   for (auto [region, helpers] : zip(regions, admitted))
     for (Instruction *inst : region.inside) {
       if (isCopy(*inst))
-        callLibrary(cast<CallInst>(*inst), helpers.isOriginal);
+        shareInWave(cast<CallInst>(*inst), helpers.isOriginal);
       else if (isUpdate(*inst))
         runInOriginals(*inst, helpers.isOriginal, [&](WaveBuilder &) { return helpers.source; }, context.target);
     }
@@ -214,7 +313,7 @@ void lowerTensorCopies(Module &module, const PassContext &context) {
   for (Function *function : callers)
     lowerFunction(*function, context);
   for (CallInst *copy : ops::callsOf(module, ops::Op::TensorCopy))
-    callLibrary(*copy, ConstantInt::getTrue(module.getContext()));
+    shareInWave(*copy, ConstantInt::getTrue(module.getContext()));
 }
 
 } // namespace ptx2amd::lower

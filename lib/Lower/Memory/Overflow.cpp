@@ -1,6 +1,8 @@
-// Decides which kernels get an overflow variant, and makes the copies. Redirect.cpp rewrites them.
+// Makes the variants whose shared memory is not all in LDS: overflow variants, and those of a clustered kernel.
+// Redirect.cpp rewrites the copies.
 #include "ptx2amd/Lower/Overflow.h"
 
+#include "Cluster/Clusters.h"
 #include "Redirect.h"
 #include "ptx2amd/Base/ABI/LaunchInfo.h"
 #include "ptx2amd/Lower/Passes.h"
@@ -71,29 +73,48 @@ struct Usage {
   }
 };
 
-/// Small variables come first, so that barriers and counters stay in LDS.
+/// Small variables come first, so that barriers and counters stay in LDS. Exposed ones follow the other static ones.
 Placement place(const Usage &usage, const Target &target) {
-  Placement placement;
-  placement.ldsBytes = target.ldsBytes;
+  bool isClustered = cluster::isClustered(*usage.functions.front());
+  auto isMarked = [&](const GlobalVariable *variable) { return isClustered && variable->hasMetadata(exposedMetadata); };
+  // Dynamic arrays all start at one address.
+  bool exposesDynamic =
+      any_of(usage.variables, [&](auto *variable) { return variable->isDeclaration() && isMarked(variable); });
+  auto isExposed = [&](const GlobalVariable *variable) {
+    return variable->isDeclaration() ? exposesDynamic : isMarked(variable);
+  };
   SmallVector<GlobalVariable *> variables(usage.variables.getArrayRef());
-  auto rank = [](const GlobalVariable *variable) {
-    return std::tuple(variable->isDeclaration(), sizeOf(variable), variable->getName());
+  auto rank = [&](const GlobalVariable *variable) {
+    return std::tuple(variable->isDeclaration(), isExposed(variable), sizeOf(variable), variable->getName());
   };
   sort(variables, [&](const GlobalVariable *a, const GlobalVariable *b) { return rank(a) < rank(b); });
-  uint64_t &end = placement.dynamicStart;
+
+  Placement placement;
+  placement.ldsBytes = target.ldsBytes;
+  placement.dynamicStart = isClustered ? sizeof(abi::ClusterSeat) : 0;
+  uint64_t &end = placement.dynamicStart, plainEnd = end;
   for (const GlobalVariable *variable : variables) {
     end = placement.offsets[variable] = alignTo(end, alignmentOf(variable));
     end += sizeOf(variable);
+    if (!isExposed(variable))
+      plainEnd = variable->isDeclaration() ? plainEnd : end;
+    else if (placement.exposedStart == 0)
+      placement.exposedStart = placement.offsets[variable];
   }
+  if (placement.exposedStart)
+    placement.exposedEnd = exposesDynamic ? abi::clusterOffsetMask : end;
+  if (isClustered && (exposesDynamic || !usage.dynamic))
+    placement.ldsBytes = std::min(placement.ldsBytes, plainEnd);
   return placement;
 }
 
-Function *declareCopy(Function &original, ValueToValueMapTy &map) {
+Function *declareCopy(Function &original, StringRef suffix, ValueToValueMapTy &map) {
   SmallVector<Type *> parameters(original.getFunctionType()->params());
+  size_t added = cluster::isClustered(original) ? sizeof(abi::ClusterLaunch) : sizeof(abi::GlobalShared);
   if (isKernel(original))
-    parameters.append(sizeof(abi::GlobalShared) / 8, Type::getInt64Ty(original.getContext()));
+    parameters.append(added / 8, Type::getInt64Ty(original.getContext()));
   Function *copy = Function::Create(FunctionType::get(original.getReturnType(), parameters, /*isVarArg=*/false),
-                                    original.getLinkage(), original.getName() + ".overflow", original.getParent());
+                                    original.getLinkage(), original.getName() + suffix, original.getParent());
   map[&original] = copy;
   for (Argument &argument : original.args())
     map[&argument] = copy->getArg(argument.getArgNo());
@@ -111,22 +132,38 @@ void claimLds(Function &kernel, uint64_t bytes) {
                OperandBundleDef("ExplicitUse", all));
 }
 
-void addVariant(Function &kernel, const Usage &usage, const PassContext &context) {
-  Placement placement = place(usage, context.target);
+void addVariant(Function &kernel, const Usage &usage, const Placement &placement, StringRef suffix,
+                const PassContext &context) {
   ValueToValueMapTy map;
   SmallVector<Function *> copies;
   for (Function *original : usage.functions)
-    copies.push_back(declareCopy(*original, map));
+    copies.push_back(declareCopy(*original, suffix, map));
   for (auto [original, copy] : zip(usage.functions, copies)) {
     SmallVector<ReturnInst *> returns;
     CloneFunctionInto(copy, original, map, CloneFunctionChangeType::GlobalChanges, returns);
     copy->removeFnAttr(Attribute::Memory);
-    redirectAccesses(*copy, placement, context.analyses.getResult<TargetIRAnalysis>(*original));
+    bool isClustered = cluster::isClustered(kernel);
+    if (isClustered) // The device library's functions lack it.
+      copy->addFnAttr(kernel.getFnAttribute(cluster::clusteredAttribute));
+    (isClustered ? redirectCluster : redirectOverflow)(*copy, placement)
+        ->run(context.analyses.getResult<TargetIRAnalysis>(*original));
   }
   Function &variant = *copies.front();
-  claimLds(variant, placement.ldsBytes);
+  claimLds(variant, placement.dynamicFits ? placement.dynamicStart : placement.ldsBytes);
   variant.addFnAttr(variantOfAttribute, ptxNameOf(kernel));
-  variant.addFnAttr(globalSharedAttribute, std::to_string(placement.dynamicStart));
+  if (!placement.dynamicFits)
+    variant.addFnAttr(globalSharedAttribute, std::to_string(placement.dynamicStart));
+}
+
+/// The launch adds dynamic memory to LDS where no peer reaches it, unless it may not fit.
+void addClusteredVariants(Function &kernel, const Usage &usage, Overflow mode, const PassContext &context) {
+  Placement placement = place(usage, context.target);
+  bool mayFit = usage.dynamic && placement.dynamicStart < placement.ldsBytes;
+  if (!mayFit || mode != Overflow::Deferred)
+    addVariant(kernel, usage, placement, mayFit ? ".overflow" : ".clustered", context);
+  placement.dynamicFits = true;
+  if (mayFit && mode != Overflow::Only)
+    addVariant(kernel, usage, placement, ".clustered", context);
 }
 
 } // namespace
@@ -144,9 +181,14 @@ void addOverflowVariants(Module &module, const PassContext &context) {
     uint64_t bytes = usage.staticBytes();
     if (mode == Overflow::Deferred && bytes > abi::maxSharedBytes)
       continue; // No NVIDIA GPU runs it either. The back end refuses it.
+    if (cluster::isClustered(*kernel)) {
+      addClusteredVariants(*kernel, usage, mode, context);
+      replaced.push_back(kernel);
+      continue;
+    }
     bool neverFits = bytes > context.target.ldsBytes;
     if (neverFits || (usage.dynamic && mode != Overflow::Deferred))
-      addVariant(*kernel, usage, context);
+      addVariant(*kernel, usage, place(usage, context.target), ".overflow", context);
     if (neverFits || (usage.dynamic && mode == Overflow::Only))
       replaced.push_back(kernel);
     else if (!usage.dynamic)

@@ -49,7 +49,8 @@ bool pollsWithin(const Function &function, SmallPtrSetImpl<const Function *> &vi
 bool isPoll(const Instruction &inst, SmallPtrSetImpl<const Function *> &visited) {
   if (const auto *call = dyn_cast<CallInst>(&inst)) {
     const Function *callee = call->getCalledFunction();
-    return callee && (callee->getName() == barrierPollName || allocates(inst) || pollsWithin(*callee, visited));
+    return callee &&
+           (callee->getName().starts_with(barrierPollName) || allocates(inst) || pollsWithin(*callee, visited));
   }
   if (inst.use_empty())
     return false;

@@ -1,6 +1,7 @@
 // Barriers that the hardware's cannot stand for: those with a thread count, and those whose arrival does not wait.
 #include "Convergence/SpinLoops.h"
 #include "Sites.h"
+#include "ptx2amd/Ops/ClusterOps.h"
 #include "ptx2amd/Wave/WaveBuilder.h"
 
 #include "ptx2amd/Wave/Passes.h"
@@ -31,6 +32,10 @@ Value *callDevice(WaveBuilder &b, StringRef name, Type *result, ArrayRef<Value *
   return b.CreateCall(b.GetInsertBlock()->getModule()->getOrInsertFunction(name, type), all);
 }
 
+bool joinsBlocks(const CallInst *barrier) {
+  return cluster::isClustered(*barrier->getFunction()) && cluster::isBarrier(*barrier);
+}
+
 /// The lanes of a warp may come by different instructions, so they gather as for any warp operation.
 void arrive(WaveBuilder &b, CallInst &barrier, bool counts) {
   Value *everyLane = b.getInt32(warp::allLanes);
@@ -40,8 +45,11 @@ void arrive(WaveBuilder &b, CallInst &barrier, bool counts) {
         b.CreateUnaryIntrinsic(Intrinsic::ctpop, emit(b, Op::Ballot, {barrier.getArgOperand(BarrierVote), everyLane}));
   Value *leader = b.lowestBit(emit(b, Op::Ballot, {b.getTrue(), everyLane}));
   b.onlyIf(b.CreateICmpEQ(leader, emit(b, Op::Lane)), [&] {
-    callDevice(b, "__ptx_barrier_arrive", b.getVoidTy(),
-               {barrier.getArgOperand(BarrierId), barrier.getArgOperand(BarrierThreads), b.getInt32(counts), votes});
+    if (joinsBlocks(&barrier))
+      callDevice(b, "__ptx_barrier_arrive_cluster", b.getVoidTy(), {});
+    else
+      callDevice(b, "__ptx_barrier_arrive", b.getVoidTy(),
+                 {barrier.getArgOperand(BarrierId), barrier.getArgOperand(BarrierThreads), b.getInt32(counts), votes});
   });
   emit(b, Op::WarpBarrier, {everyLane});
 }
@@ -49,7 +57,9 @@ void arrive(WaveBuilder &b, CallInst &barrier, bool counts) {
 Value *wait(WaveBuilder &b, CallInst &barrier, bool counts) {
   Value *result = nullptr;
   b.repeatUntil([&] {
-    result = callDevice(b, barrierPollName, b.getInt32Ty(), {barrier.getArgOperand(BarrierId), b.getInt32(counts)});
+    result = joinsBlocks(&barrier) ? callDevice(b, (barrierPollName + "_cluster").str(), b.getInt32Ty(), {})
+                                   : callDevice(b, barrierPollName, b.getInt32Ty(),
+                                                {barrier.getArgOperand(BarrierId), b.getInt32(counts)});
     Value *isPending = b.CreateIsNeg(result);
     b.onlyIf(isPending, [&] { b.CreateIntrinsic(Intrinsic::amdgcn_s_sleep, {b.getInt32(1)}); });
     return b.CreateNot(isPending);
@@ -72,15 +82,18 @@ void expand(CallInst &barrier, const Target &target) {
   barrier.eraseFromParent();
 }
 
-void trackLiveWarps(Function &kernel, const DebugLoc &position, const Target &target) {
+void trackLiveWarps(Function &kernel, ArrayRef<CallInst *> barriers, const Target &target) {
+  const DebugLoc &position = barriers.front()->getDebugLoc();
+  bool tellsPeers = any_of(barriers, joinsBlocks);
   WaveBuilder b(&*kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca(), target);
   b.SetCurrentDebugLocation(position);
-  callDevice(b, "__ptx_barrier_start", b.getVoidTy(), {warp::blockThreads(b)});
+  callDevice(b, tellsPeers ? "__ptx_barrier_start_cluster" : "__ptx_barrier_start", b.getVoidTy(),
+             {warp::blockThreads(b)});
   for (BasicBlock &block : kernel)
     if (isa<ReturnInst>(block.getTerminator())) {
       b.SetInsertPoint(block.getTerminator());
       b.SetCurrentDebugLocation(position);
-      callDevice(b, "__ptx_barrier_exit", b.getVoidTy(), {});
+      callDevice(b, tellsPeers ? "__ptx_barrier_exit_cluster" : "__ptx_barrier_exit", b.getVoidTy(), {});
     }
 }
 
@@ -126,14 +139,11 @@ SmallVector<CallInst *> softwareBarriers(Function &kernel) {
   return barriers;
 }
 
-/// Where every arrival at the cluster's barrier waits at once, the pairs become barriers of the whole block.
+/// Where a cluster is one block, and every arrival at its barrier waits at once, the pairs become the block's barriers.
 void joinClusterBarriers(Module &module, const PassContext &) {
   for (Function &kernel : kernelsOf(module)) {
     SmallVector<CallInst *> halves = sitesOf(kernel);
-    erase_if(halves, [](CallInst *site) {
-      auto *id = isBarrier(*site) ? dyn_cast<ConstantInt>(site->getArgOperand(BarrierId)) : nullptr;
-      return !id || id->getZExtValue() != warp::clusterBarrier;
-    });
+    erase_if(halves, [](CallInst *site) { return !cluster::isBarrier(*site) || joinsBlocks(site); });
     auto isJoined = [](CallInst *half) { return warp::opOf(half) == Op::BarrierArrive && immediateWait(*half); };
     if (2 * size_t(count_if(halves, isJoined)) != halves.size())
       continue;
@@ -157,7 +167,7 @@ void expandNamedBarriers(Module &module, const PassContext &context) {
   for (Function &kernel : kernelsOf(module)) {
     SmallVector<CallInst *> barriers = softwareBarriers(kernel);
     if (!barriers.empty())
-      trackLiveWarps(kernel, barriers.front()->getDebugLoc(), context.target);
+      trackLiveWarps(kernel, barriers, context.target);
     for (CallInst *barrier : barriers)
       expand(*barrier, context.target);
   }

@@ -38,6 +38,7 @@ Family familyOf(const KernelLaunch &launch, ptx2amd_kernel kernel, const Runtime
     stream.launchPool = std::make_shared<LaunchPool>(context.device, needed);
   return {.kernel = kernel,
           .config = launch.config,
+          .cluster = clusterOf(launch),
           .params = launch.params,
           .kernels = facts.kernels,
           .device = context.device.ordinal,
@@ -54,12 +55,12 @@ Family familyOf(const KernelLaunch &launch, ptx2amd_kernel kernel, const Runtime
 } // namespace
 
 void launchWithGrid(ptx2amd_stream queue, ptx2amd_kernel kernel, const ptx2amd_launch_config &config,
-                    std::vector<char> params, uint64_t grid) {
+                    const Cluster &cluster, std::vector<char> params, uint64_t grid) {
   const ptx2amd_kernel_info &info = *ptx2amd_kernel_get_info(kernel);
   params.resize(info.param_bytes);
   if (info.device_runtime && params.size() >= sizeof grid)
     std::memcpy(&params[params.size() - sizeof grid], &grid, sizeof grid);
-  check(ptx2amd_launch(queue, kernel, &config, params.data(), params.size()));
+  check(ptx2amd_launch_clusters(queue, kernel, &config, cluster.data(), params.data(), params.size()));
 }
 
 Work workOf(const KernelLaunch &given, Stream &stream) {
@@ -77,9 +78,8 @@ Work workOf(const KernelLaunch &given, Stream &stream) {
       return familyOf(launch, kernel, *module->facts, stream);
     grid = module->facts->plainGrid();
   }
-  return [kernel, grid, config = launch.config, params = std::move(launch.params)](ptx2amd_stream queue) {
-    launchWithGrid(queue, kernel, config, params, grid);
-  };
+  return [kernel, grid, config = launch.config, cluster = clusterOf(launch), params = std::move(launch.params)](
+             ptx2amd_stream queue) { launchWithGrid(queue, kernel, config, cluster, params, grid); };
 }
 
 void runWithDeviceRuntime(const KernelLaunch &launch, Stream &stream) {

@@ -48,6 +48,7 @@ struct Family {
 
   ptx2amd_kernel kernel;
   ptx2amd_launch_config config;
+  Cluster cluster;
   std::vector<char> params;
   std::shared_ptr<const AddressedKernels> kernels;
   int device;
@@ -64,7 +65,7 @@ struct Family {
 
 /// A kernel that calls the device runtime gets the address of an abi::Grid after its parameters.
 void launchWithGrid(ptx2amd_stream queue, ptx2amd_kernel kernel, const ptx2amd_launch_config &config,
-                    std::vector<char> params, uint64_t grid);
+                    const Cluster &cluster, std::vector<char> params, uint64_t grid);
 
 void runWithDeviceRuntime(const KernelLaunch &launch, Stream &stream);
 

@@ -21,6 +21,7 @@ struct Step {
   ptx2amd_kernel kernel;
   ptx2amd_launch_config config;
   std::vector<char> payload;
+  Cluster cluster{};
 };
 
 /// Work that runs in order: what one grid has put into one stream.
@@ -40,7 +41,7 @@ struct Chain {
 class Descent {
 public:
   Descent(const Family &family, ptx2amd_stream queue) : family(family), queues{queue} {
-    chains.push_back({{{Record::Launch, family.kernel, family.config, family.params}}});
+    chains.push_back({{{Record::Launch, family.kernel, family.config, family.params, family.cluster}}});
     ready.push_back(chains.begin());
   }
   Descent(const Descent &) = delete;
@@ -85,7 +86,7 @@ private:
         grid = family.grids + place * sizeof state;
         check(ptx2amd_copy(queue, toPointer(grid), &state, sizeof state));
       }
-      launchWithGrid(queue, step.kernel, step.config, std::move(step.payload), grid);
+      launchWithGrid(queue, step.kernel, step.config, step.cluster, std::move(step.payload), grid);
     }
   }
 

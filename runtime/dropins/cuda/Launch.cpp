@@ -154,7 +154,8 @@ bool mayJoinBacklog(const KernelLaunch &launch, const Build &build, const Stream
   bool nearCapture = stream.capture || std::ranges::any_of(stream.context->blockingStreams, [](const Stream *other) {
                        return other->capture != nullptr;
                      });
-  return !nearCapture && !launchesBlock() && !launch.config.cooperative && hasValidShape(launch) &&
+  bool hasClusters = info.needs_cluster || info.required_cluster[0] || clusterOf(launch) != Cluster();
+  return !nearCapture && !hasClusters && !launchesBlock() && !launch.config.cooperative && hasValidShape(launch) &&
          (!info.required_block[0] || std::ranges::equal(info.required_block, launch.config.block)) &&
          launch.config.shared_bytes <= (info.has_code ? info.max_dynamic_shared_bytes : sharedWithoutOptIn);
 }
@@ -199,11 +200,41 @@ void submitLaunch(const CUlaunchConfig &config, CUfunction function, void **argu
     stream->synchronize();
 }
 
-[[noreturn]] void refuseClusters() {
-  fail(CUDA_ERROR_NOT_SUPPORTED, "thread block clusters are not supported: AMD GPUs have none");
+Cluster requiredCluster(const Function &function) {
+  const ptx2amd_kernel_info &info = function.info();
+  return info.required_cluster[0] ? std::to_array(info.required_cluster) : function.requiredCluster;
+}
+
+/// `given` is null if the launch has no such attribute.
+Cluster chooseCluster(const Function &function, const CUlaunchAttributeValue *given) {
+  Cluster asked = given ? Cluster{given->clusterDim.x, given->clusterDim.y, given->clusterDim.z} : Cluster();
+  if (asked == Cluster())
+    return function.requiredCluster;
+  if (function.requiredCluster != Cluster() && asked != function.requiredCluster)
+    fail(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+         "the program has required another size of cluster for '" + function.name + "'");
+  return asked;
+}
+
+uint32_t threadsOf(const CUlaunchConfig &config) {
+  uint64_t plane = std::min<uint64_t>(uint64_t(config.blockDimX) * config.blockDimY, INT32_MAX);
+  require(plane && config.blockDimZ);
+  return uint32_t(std::min<uint64_t>(plane * config.blockDimZ, INT32_MAX));
+}
+
+int residentClusters(const LoadedFunction &loaded, const CUlaunchConfig &config, const Cluster &cluster) {
+  uint32_t clusters = 0;
+  checkUnlocked(ptx2amd_kernel_cluster_occupancy, loaded.build.kernel, threadsOf(config), config.sharedMemBytes,
+                cluster.data(), &clusters);
+  return loaded->maxDynamicShared && config.sharedMemBytes > uint32_t(*loaded->maxDynamicShared) ? 0 : clusters;
 }
 
 } // namespace
+
+Cluster clusterOf(const KernelLaunch &launch) {
+  auto given = launch.hints.find(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  return chooseCluster(*launch.function, given == launch.hints.end() ? nullptr : &given->second);
+}
 
 KernelLaunch makeLaunch(const CUDA_KERNEL_NODE_PARAMS_v1 &params, Context &context) {
   KernelLaunch launch = describeLaunch(params, context);
@@ -220,9 +251,6 @@ void checkNode(const KernelLaunch &launch) {
 
 void applyAttribute(KernelLaunch &launch, CUlaunchAttributeID id, const CUlaunchAttributeValue &value) {
   require(unsigned(id) <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING);
-  const auto &cluster = value.clusterDim;
-  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && std::max({cluster.x, cluster.y, cluster.z}) > 1)
-    refuseClusters();
   if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE && value.cooperative)
     fail(CUDA_ERROR_NOT_SUPPORTED, "kernel nodes that device code can update are not supported");
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
@@ -239,7 +267,8 @@ void run(const KernelLaunch &launch, Stream &stream) {
   std::shared_ptr<Module> module = launch.function->load(build);
   if (build.info().device_runtime)
     return runWithDeviceRuntime(launch, stream);
-  checkUnlocked(ptx2amd_launch, stream.queue, build.kernel, &launch.config, launch.params.data(), launch.params.size());
+  checkUnlocked(ptx2amd_launch_clusters, stream.queue, build.kernel, &launch.config, clusterOf(launch).data(),
+                launch.params.data(), launch.params.size());
 }
 
 void cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
@@ -284,6 +313,16 @@ static int attributeOf(const LoadedFunction &loaded, CUfunction_attribute attrib
     return dynamicSharedLimit(loaded);
   case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
     return loaded->preferredCarveout;
+  case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET:
+    return info.needs_cluster;
+  case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+  case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+  case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+    return requiredCluster(*loaded.function)[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH];
+  case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+    return loaded->allowsLargeClusters;
+  case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+    return loaded->clusterPolicy;
   default:
     require(unsigned(attribute) < CU_FUNC_ATTRIBUTE_MAX);
     return 0;
@@ -305,11 +344,17 @@ void cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int
   } else if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
     require(value >= -1 && value <= 100);
     found->preferredCarveout = value;
-  } else {
-    require(attribute > CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET && attribute < CU_FUNC_ATTRIBUTE_MAX);
+  } else if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
     require(value >= 0);
-    if (attribute < CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED && value > 1)
-      refuseClusters();
+    found->allowsLargeClusters = value != 0;
+  } else if (attribute == CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) {
+    require(unsigned(value) <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
+    found->clusterPolicy = value;
+  } else {
+    unsigned axis = attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH;
+    require(axis < 3 && value >= 0);
+    require(!found->info().required_cluster[0], CUDA_ERROR_NOT_PERMITTED);
+    found->requiredCluster[axis] = value;
   }
 }
 
@@ -398,6 +443,25 @@ void cuOccupancyAvailableDynamicSMemPerBlock(size_t *sharedBytes, CUfunction fun
     (residentBlocks(loaded, threads, middle) >= blocks ? fits : tooMuch) = middle;
   }
   deref(sharedBytes) = fits;
+}
+
+void cuOccupancyMaxActiveClusters(int *clusters, CUfunction function, const CUlaunchConfig *config) {
+  LoadedFunction loaded(function, int(threadsOf(deref(config))));
+  const CUlaunchAttributeValue *given = nullptr;
+  for (const CUlaunchAttribute &attribute : spanOf(config->attrs, config->numAttrs))
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      given = &attribute.value;
+  deref(clusters) = residentClusters(loaded, *config, chooseCluster(*loaded.function, given));
+}
+
+void cuOccupancyMaxPotentialClusterSize(int *size, CUfunction function, const CUlaunchConfig *config) {
+  LoadedFunction loaded(function, int(threadsOf(deref(config))));
+  Cluster cluster = requiredCluster(*loaded.function);
+  if (cluster == Cluster())
+    for (cluster = {loaded->info().max_cluster_blocks, 1, 1};
+         cluster[0] && !residentClusters(loaded, *config, cluster);)
+      --cluster[0];
+  deref(size) = int(cluster[0] * cluster[1] * cluster[2]);
 }
 
 } // namespace ptx2amd::cuda

@@ -54,6 +54,8 @@ struct Function {
   bool toldOccupancy = false;
   std::optional<int> maxDynamicShared; ///< Unless the program sets it, all that the device has.
   int preferredCarveout = -1;
+  std::array<uint32_t, 3> requiredCluster{};      ///< What the program has set, for a kernel whose PTX requires none.
+  int allowsLargeClusters = 0, clusterPolicy = 0; ///< These are only remembered.
   LegacyLaunch legacy;
 
   Build &buildFor(const ptx2amd_launch_config &launch);

@@ -23,8 +23,13 @@ struct KernelLaunch {
   ptx2amd_launch_config config;
   std::vector<char> params;
   CUkernel kernel = nullptr; ///< Set if the program named the function by its library kernel.
-  Hints hints;
+  Hints hints;               ///< The size of its clusters is among them.
 };
+
+/// A size in blocks, or zeros for the one that the kernel's PTX requires.
+using Cluster = std::array<uint32_t, 3>;
+/// What the launch or the function's attributes ask for.
+Cluster clusterOf(const KernelLaunch &launch);
 
 struct Copy {
   struct End {

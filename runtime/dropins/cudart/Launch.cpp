@@ -38,12 +38,16 @@ bool isPossibleShape(dim3 grid, dim3 block) {
   return within(uint64_t(block.x) * block.y * block.z, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
 }
 
-void launch(const cudaLaunchConfig_t &config, const void *stub, void **arguments, void **extra = nullptr) {
+CUlaunchConfig forDriver(const cudaLaunchConfig_t &config) {
   auto [grid, block, sharedBytes, stream, attributes, attributeCount] = config;
-  CUlaunchConfig converted{
+  return {
       grid.x, grid.y,     grid.z,        block.x, block.y, block.z, unsigned(std::min<size_t>(sharedBytes, UINT32_MAX)),
       stream, attributes, attributeCount};
-  CUfunction function = functionFor(stub, &block);
+}
+
+void launch(const cudaLaunchConfig_t &config, const void *stub, void **arguments, void **extra = nullptr) {
+  CUlaunchConfig converted = forDriver(config);
+  CUfunction function = functionFor(stub, &config.blockDim);
   try {
     driver::cuLaunchKernelEx(&converted, function, arguments, extra);
   } catch (const cuda::Failure &failure) {
@@ -51,7 +55,7 @@ void launch(const cudaLaunchConfig_t &config, const void *stub, void **arguments
     if (kit::cudaVersion() >= 13000)
       throw;
     if (failure.code == CUDA_ERROR_INVALID_VALUE)
-      require(isPossibleShape(grid, block), cudaErrorInvalidConfiguration);
+      require(isPossibleShape(config.gridDim, config.blockDim), cudaErrorInvalidConfiguration);
     if (failure.code == CUDA_ERROR_INVALID_HANDLE)
       checkedFunctionFor(stub);
     throw;
@@ -172,7 +176,13 @@ void cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *stub) {
                    .ptxVersion = get(CU_FUNC_ATTRIBUTE_PTX_VERSION),
                    .binaryVersion = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION),
                    .maxDynamicSharedSizeBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
-                   .preferredShmemCarveout = get(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)};
+                   .preferredShmemCarveout = get(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT),
+                   .clusterDimMustBeSet = get(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET),
+                   .requiredClusterWidth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                   .requiredClusterHeight = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                   .requiredClusterDepth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH),
+                   .clusterSchedulingPolicyPreference = get(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE),
+                   .nonPortableClusterSizeAllowed = get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)};
   });
 }
 
@@ -211,6 +221,18 @@ void cudaOccupancyAvailableDynamicSMemPerBlock(size_t *sharedBytes, const void *
   withFunction(stub, [&](CUfunction function) {
     driver::cuOccupancyAvailableDynamicSMemPerBlock(sharedBytes, function, blocks, threads);
   });
+}
+
+void cudaOccupancyMaxActiveClusters(int *clusters, const void *stub, const cudaLaunchConfig_t *config) {
+  CUlaunchConfig converted = forDriver(deref(config));
+  withFunction(stub,
+               [&](CUfunction function) { driver::cuOccupancyMaxActiveClusters(clusters, function, &converted); });
+}
+
+void cudaOccupancyMaxPotentialClusterSize(int *size, const void *stub, const cudaLaunchConfig_t *config) {
+  CUlaunchConfig converted = forDriver(deref(config));
+  withFunction(stub,
+               [&](CUfunction function) { driver::cuOccupancyMaxPotentialClusterSize(size, function, &converted); });
 }
 
 } // namespace ptx2amd::cudart

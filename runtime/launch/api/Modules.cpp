@@ -15,6 +15,8 @@ Bytes bytesAt(const void *start, size_t size) {
   return {static_cast<const std::byte *>(start), start ? std::min(size, size_t(1) << 40) : 0};
 }
 
+Dim3 sizeAt(const uint32_t *sides) { return {nonNull(sides), sides[1], sides[2]}; }
+
 template <class Map> auto find(const Map &map, const char *what, const char *name) {
   auto found = map.find(&nonNull(name));
   if (found == map.end())
@@ -81,10 +83,21 @@ ptx2amd_status ptx2amd_kernel_occupancy(ptx2amd_kernel kernel, uint32_t threads,
 
 ptx2amd_status ptx2amd_launch(ptx2amd_stream stream, ptx2amd_kernel kernel, const ptx2amd_launch_config *config,
                               const void *params, size_t bytes) {
+  return ptx2amd_launch_clusters(stream, kernel, config, Dim3().data(), params, bytes);
+}
+
+ptx2amd_status ptx2amd_launch_clusters(ptx2amd_stream stream, ptx2amd_kernel kernel,
+                                       const ptx2amd_launch_config *config, const uint32_t cluster[3],
+                                       const void *params, size_t bytes) {
   return guard([&] {
     healthy(nonNull(stream).device);
-    launch(*stream, nonNull(kernel), nonNull(config), bytesAt(params, bytes));
+    launch(*stream, nonNull(kernel), nonNull(config), bytesAt(params, bytes), sizeAt(cluster));
   });
+}
+
+ptx2amd_status ptx2amd_kernel_cluster_occupancy(ptx2amd_kernel kernel, uint32_t threads, uint32_t shared_bytes,
+                                                const uint32_t cluster[3], uint32_t *clusters) {
+  return guard([&] { nonNull(clusters) = residentClusters(nonNull(kernel), threads, shared_bytes, sizeAt(cluster)); });
 }
 
 ptx2amd_status ptx2amd_launch_args(ptx2amd_stream stream, ptx2amd_kernel kernel, const ptx2amd_launch_config *config,

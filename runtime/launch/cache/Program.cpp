@@ -178,7 +178,7 @@ public:
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     auto awaited = std::make_shared<Awaited>(
         compilation ? std::move(compilation) : startKernel(std::move(requests.front()), name, *source), name, options);
-    if (!options.inBatch && !options.overflowOnly)
+    if (!options.inBatch && !options.addsToObject())
       lookAhead.noteNeed(*source, name);
     do {
       if (Awaited::isOnlyOne()) // Otherwise the program itself keeps the cores busy.
@@ -233,6 +233,8 @@ private:
       request.flags.push_back("--keep-going");
     if (options.overflowOnly)
       request.flags.emplace_back("--overflow-only");
+    if (options.clusters)
+      request.flags.emplace_back("--clusters");
     std::vector<std::string> given = flagsFromEnvironment();
     std::ranges::copy(given, std::back_inserter(request.flags));
     std::vector<std::string_view> keyParts{request.build, sourceDigest, part};
@@ -266,9 +268,9 @@ private:
   }
 
   std::unique_ptr<Compilation> startKernel(Request request, const std::string &name, const Outline &source) const {
-    // An overflow variant joins an object that was made from this very text, and must number functions as that did.
+    // Added code joins an object that was made from this very text, and must number functions as that did.
     return start(std::move(request), {"--variables=import", "--kernel=" + name, "--line-tables"},
-                 options.overflowOnly ? source.texts : source.excerptFor(name));
+                 options.addsToObject() ? source.texts : source.excerptFor(name));
   }
 
   /// Null if the kernel is in the cache, or cannot be started now: nobody has asked for it yet.

@@ -34,6 +34,8 @@ public:
   Transfers transfers{*this, backend};
   Buffers deviceBuffers{backend, PTX2AMD_MEMORY_DEVICE}, pinnedBuffers{backend, PTX2AMD_MEMORY_PINNED};
   std::atomic<uint32_t> stackLimit = defaultStackLimit;
+  std::mutex clusterMutex;
+  std::unique_ptr<Marker> lastLargeClusters; ///< Launches whose clusters take much of the device run one at a time.
 
 private:
   struct Resources {

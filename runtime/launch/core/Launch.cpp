@@ -1,14 +1,14 @@
 // Checks a launch against CUDA's limits, and fits it to the device's.
 #include "Launch.h"
 
-#include "Arguments.h"
+#include "Clusters.h"
 #include "MemoryMap.h"
 #include "Overflow.h"
+#include "Pieces.h"
 #include "Profile.h"
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 namespace ptx2amd::runtime {
 namespace {
@@ -21,9 +21,6 @@ constexpr uint32_t maxThreads = 1024;
 constexpr size_t maxCudaParamBytes = 32 * 1024;
 /// A stack limit is chosen for NVIDIA's frames. AMD's are larger, because callees save more registers.
 constexpr uint32_t stackGrowth = 8;
-
-uint64_t volume(const Dim3 &size) { return uint64_t(size[0]) * size[1] * size[2]; }
-std::string shape(const Dim3 &size) { return concat("(", size[0], ", ", size[1], ", ", size[2], ")"); }
 
 void checkRange(const Kernel &kernel, const char *what, const Dim3 &size, const Dim3 &limit) {
   for (size_t axis = 0; axis < 3; ++axis)
@@ -111,47 +108,6 @@ std::string describe(const Kernel &kernel, const Kernel::Variant &variant, const
       .unfinished();
 }
 
-void submitPiece(Queue &queue, const Dispatch &whole, Function alias, const Dim3 &first, const Dim3 &largest) {
-  std::vector<std::byte> segment = buildArguments(whole, first);
-  segment.resize(std::max<size_t>(segment.size(), alias.entry->explicitBytes()));
-  Dispatch piece = whole;
-  piece.function = alias;
-  piece.arguments = segment;
-  for (size_t axis = 0; axis < 3; ++axis)
-    piece.grid[axis] = std::min(largest[axis], whole.grid[axis] - first[axis]);
-  std::string profile;
-  if (!whole.profile.empty()) {
-    uint64_t rank = (uint64_t(first[2]) * whole.grid[1] + first[1]) * whole.grid[0] + first[0];
-    profile = ProfileLine(whole.profile).add("first_block", rank).unfinished();
-  }
-  piece.profile = profile;
-  queue.dispatch(piece);
-}
-
-/// Sends a grid that is too large for one dispatch in pieces, through the split alias that takes its hidden arguments
-/// from us.
-void submit(Queue &queue, const Kernel &kernel, const Dispatch &whole, const Dim3 &piece) {
-  if (piece == whole.grid)
-    return queue.dispatch(whole);
-  const object::Entry *splitAlias = kernel.module.findEntry(concat(whole.function.entry->name, abi::splitSuffix));
-  if (!splitAlias || whole.cooperative)
-    throw Error(PTX2AMD_INVALID_LAUNCH, "'", kernel.info.name, "' cannot be launched in pieces, so its grid can be ",
-                piece[0], " blocks wide, not ", whole.grid[0]);
-  Function alias = kernel.module.program->function(*splitAlias);
-  for (uint32_t z = 0; z < whole.grid[2]; z += piece[2])
-    for (uint32_t y = 0; y < whole.grid[1]; y += piece[1])
-      for (uint32_t x = 0; x < whole.grid[0]; x += piece[0])
-        submitPiece(queue, whole, alias, {x, y, z}, piece);
-}
-
-/// The caller holds the stream's lock until the launch that uses the buffer is queued.
-void reserve(ptx2amd_stream_s &stream, Buffer &buffer, size_t bytes) {
-  if (bytes <= buffer.capacity)
-    return;
-  Buffers &buffers = stream.device.deviceBuffers;
-  buffers.giveBack(std::exchange(buffer, buffers.take(bytes)), stream.queue.get());
-}
-
 void uploadParams(ptx2amd_stream_s &stream, Bytes params) {
   reserve(stream, stream.params, std::max(params.size(), maxCudaParamBytes));
   stream.device.transfers.copy(stream, stream.params.memory, params.size(), params.data(), params.size(),
@@ -187,14 +143,16 @@ void checkDeviceRuntime(const Kernel &kernel, Bytes params) {
 
 } // namespace
 
-void launch(ptx2amd_stream_s &stream, const Kernel &kernel, const ptx2amd_launch_config &config, Bytes params) {
+void launch(ptx2amd_stream_s &stream, const Kernel &kernel, const ptx2amd_launch_config &config, Bytes params,
+            const Dim3 &askedCluster) {
   if (&stream.device != &kernel.module.device)
     throw Error(PTX2AMD_INVALID_VALUE, "'", kernel.info.name, "' is loaded on another device than the stream's");
   kernel.requireCode();
   if (params.size() < kernel.info.param_bytes)
     throw Error(PTX2AMD_INVALID_VALUE, "'", kernel.info.name, "' takes ", kernel.info.param_bytes,
                 " bytes of parameters, not ", params.size());
-  Dispatch dispatch{.grid = std::to_array(config.grid),
+  Dim3 cluster = chooseCluster(kernel, askedCluster);
+  Dispatch dispatch{.grid = gridOfBlocks(kernel, std::to_array(config.grid), cluster),
                     .block = std::to_array(config.block),
                     .cooperative = config.cooperative != 0,
                     .arguments = params.first(kernel.info.param_bytes)};
@@ -204,8 +162,11 @@ void launch(ptx2amd_stream_s &stream, const Kernel &kernel, const ptx2amd_launch
   checkDeviceRuntime(kernel, dispatch.arguments);
   const Kernel::Variant &variant = chooseVariant(kernel, dispatch.block, config.shared_bytes);
   checkShared(kernel, variant, config.shared_bytes);
+  if (const Kernel &code = codeFor(kernel, cluster); &code != &kernel)
+    return launch(stream, code, config, params, cluster);
   if (lacksOverflow(kernel, variant, config.shared_bytes))
-    return launch(stream, kernel.withOverflow(), config, params);
+    return launch(stream, kernel.withOverflow(), config, params, cluster);
+  bool isClustered = kernel.description.clusters.clustered;
   bool sharedInGlobal = variant.description->takesGlobalShared();
   dispatch.dynamicLdsBytes = variant.dynamicLdsBytes(config.shared_bytes, stream.device.backend.info);
   dispatch.function = stream.device.guardsWork() ? variant.guard : variant.function;
@@ -215,7 +176,7 @@ void launch(ptx2amd_stream_s &stream, const Kernel &kernel, const ptx2amd_launch
   dispatch.profile = profile;
 
   std::unique_lock lock(stream.bufferMutex, std::defer_lock);
-  if (kernel.description.indirectParams || sharedInGlobal)
+  if (kernel.description.indirectParams || sharedInGlobal || isClustered)
     lock.lock();
   if (kernel.description.indirectParams) {
     uploadParams(stream, dispatch.arguments);
@@ -227,21 +188,23 @@ void launch(ptx2amd_stream_s &stream, const Kernel &kernel, const ptx2amd_launch
     padded.resize(needed);
     dispatch.arguments = padded;
   }
+  kernel.module.renewAtomicPromise();
+  stream.device.services().flush();
+  if (sharedInGlobal &&
+      (!isClustered || variant.function.entry->ldsBytes == stream.device.backend.info.shared_bytes_per_block))
+    announceOverflow(kernel, config.shared_bytes);
+  if (isClustered)
+    return submitClusters(stream, kernel, *variant.description, dispatch, cluster, config.shared_bytes, padded);
   Dim3 piece = dispatch.grid;
   piece[0] = std::min({piece[0], kernel.module.device.backend.maxGridWidth, UINT32_MAX / dispatch.block[0]});
   if (sharedInGlobal) {
-    announceOverflow(kernel, config.shared_bytes);
     uint64_t share = overflowShare(variant, config.shared_bytes);
     if (!dispatch.cooperative)
       piece = overflowPiece(*variant.description, piece, share);
     reserve(stream, stream.shared, volume(piece) * share);
     abi::GlobalShared shared{reinterpret_cast<uintptr_t>(stream.shared.memory), piece[0], config.shared_bytes};
-    if (padded.size() < sizeof shared)
-      throw Error(PTX2AMD_INVALID_VALUE, "'", kernel.info.name, "' takes no argument for its shared memory");
-    std::memcpy(padded.data() + padded.size() - sizeof shared, &shared, sizeof shared);
+    setLastArgument(kernel, padded, std::as_bytes(std::span(&shared, 1)));
   }
-  kernel.module.renewAtomicPromise();
-  stream.device.services().flush();
   submit(*stream.queue, kernel, dispatch, piece);
 }
 
@@ -260,6 +223,15 @@ uint32_t occupancy(const Kernel &kernel, uint32_t threads, uint32_t sharedBytes)
   // The width is not known. Blocks that may wait for each other must fit whatever it is.
   return kernel.description.usesAtomics ? std::min(resident(threads), resident(kernel.info.width_unit))
                                         : resident(threads);
+}
+
+uint32_t residentClusters(const Kernel &kernel, uint32_t threads, uint32_t sharedBytes, const Dim3 &asked) {
+  kernel.requireCode();
+  Dim3 cluster = chooseCluster(kernel, asked);
+  if (cluster == Dim3())
+    throw Error(PTX2AMD_INVALID_CLUSTER, "'", kernel.info.name, "' requires no size of a cluster, and none was given");
+  uint32_t units = kernel.module.device.backend.info.compute_units;
+  return occupancy(codeFor(kernel, cluster), threads, sharedBytes) * units / uint32_t(volume(cluster));
 }
 
 } // namespace ptx2amd::runtime

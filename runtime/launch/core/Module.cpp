@@ -1,7 +1,8 @@
 #include "Module.h"
 
 #include "MemoryMap.h"
-#include "Overflow.h"
+#include "Recompile.h"
+#include "ptx2amd/Base/ABI/Cluster.h"
 #include "ptx2amd/Base/ABI/Services.h"
 
 #include <algorithm>
@@ -62,6 +63,10 @@ ptx2amd_kernel_s::ptx2amd_kernel_s(ptx2amd_module_s &module, const abi::Kernel &
           .width_unit = variants.empty() ? 1 : variants.back().description->widthUnit,
           .device_runtime = description.deviceRuntime};
   std::ranges::copy(description.requiredBlock, info.required_block);
+  const abi::Clusters &clusters = description.clusters;
+  std::ranges::copy(clusters.required, info.required_cluster);
+  info.max_cluster_blocks = std::min(clusters.maxBlocks ? clusters.maxBlocks : UINT32_MAX, abi::maxClusterBlocks);
+  info.needs_cluster = clusters.mustBeExplicit;
   if (variants.empty())
     return;
   const Variant *largest =
@@ -87,10 +92,17 @@ uint32_t ptx2amd_kernel_s::Variant::dynamicLdsBytes(uint32_t sharedBytes, const 
 }
 
 const ptx2amd_kernel_s &ptx2amd_kernel_s::withOverflow() const {
-  std::lock_guard lock(overflowMutex);
+  std::lock_guard lock(compileMutex);
   if (!overflow)
-    overflow = loadOverflow(*this);
+    overflow = compileAgain(*this, Need::Overflow);
   return *overflow->kernelsByName.at(description.name);
+}
+
+const ptx2amd_kernel_s &ptx2amd_kernel_s::withClusters() const {
+  std::lock_guard lock(compileMutex);
+  if (!clustered)
+    clustered = compileAgain(*this, Need::Clusters);
+  return *clustered->kernelsByName.at(description.name);
 }
 
 void ptx2amd_kernel_s::requireCode() const {

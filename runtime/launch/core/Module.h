@@ -25,6 +25,8 @@ struct ptx2amd_kernel_s {
   const Variant *variantFor(uint32_t threads, uint32_t width, uint32_t dynamicSharedBytes) const;
   /// This kernel with its overflow variants, which the first call compiles.
   const ptx2amd_kernel_s &withOverflow() const;
+  /// The same, for its clustered code.
+  const ptx2amd_kernel_s &withClusters() const;
 
   ptx2amd_module_s &module;
   const ptx2amd::abi::Kernel &description;
@@ -35,8 +37,8 @@ struct ptx2amd_kernel_s {
 private:
   uint32_t sharedLimit(const Variant &general) const;
 
-  mutable std::mutex overflowMutex;
-  mutable std::shared_ptr<ptx2amd_module_s> overflow;
+  mutable std::mutex compileMutex;
+  mutable std::shared_ptr<ptx2amd_module_s> overflow, clustered;
 };
 
 struct ptx2amd_module_s {

@@ -5,9 +5,6 @@
 
 namespace ptx2amd::runtime {
 
-/// Compiles and loads the overflow variants of a kernel, from the PTX that its code object has kept.
-std::unique_ptr<ptx2amd_module_s> loadOverflow(const ptx2amd_kernel_s &kernel);
-
 /// Says, once for the process, that a kernel runs slowly for this reason.
 void announceOverflow(const ptx2amd_kernel_s &kernel, uint32_t dynamicBytes);
 

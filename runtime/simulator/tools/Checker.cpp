@@ -165,8 +165,12 @@ private:
     case ProbeKind::WarpLeave:
       return ordering.leaveInWarp(thread, first);
     case ProbeKind::BlockArrive:
+      if (probe.numbers[1])
+        ordering.arriveInCluster(thread);
       return ordering.arriveAtBarrier(thread, first, probe.numbers[0]);
     case ProbeKind::BlockLeave:
+      if (probe.numbers[0])
+        ordering.leaveInCluster(thread);
       return ordering.leaveBarrier(thread, first);
     case ProbeKind::Variable:
       return startVariable(first, probe.numbers[0], thread);

@@ -44,6 +44,7 @@ public:
   u32 tick() { return now += now != ~0u; }
 
   u32 now = 1;
+  Cell clusterBarrier; ///< One stands for those of all clusters.
 
 private:
   static constexpr u64 pageBytes = 256;
@@ -71,6 +72,8 @@ public:
   void leaveInWarp(unsigned thread, u32 members);
   void arriveAtBarrier(unsigned thread, u32 id, bool waits);
   void leaveBarrier(unsigned thread, u32 id);
+  void arriveInCluster(unsigned thread) { grid.clusterBarrier.published = grid.tick(); }
+  void leaveInCluster(unsigned thread) { observe(thread, grid.clusterBarrier); }
   void joinAll();
 
   static constexpr unsigned warpSize = 32;

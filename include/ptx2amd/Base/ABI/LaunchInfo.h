@@ -62,6 +62,24 @@ struct GlobalShared {
   uint64_t dynamicBytes;
 };
 
+/// What a kernel has to do with clusters.
+struct Clusters {
+  std::array<uint32_t, 3> required{}; ///< From .reqnctapercluster; zeros without it.
+  uint32_t maxBlocks = 0;             ///< From .maxclusterrank.
+  bool mustBeExplicit = false;
+  bool fillGrid = false;     ///< .blocksareclusters: a launch's grid counts clusters.
+  bool seesPeers = false;    ///< The ordinary code would be wrong in a cluster of several blocks.
+  bool seesExplicit = false; ///< It would be wrong in any explicit cluster.
+  bool clustered = false; ///< This is not the ordinary code. Every variant takes a ClusterLaunch, and no GlobalShared.
+
+  /// Whether only clustered code can run clusters of this size. Zeros stand for a launch that gives none.
+  bool needClusteredCode(const std::array<uint32_t, 3> &size) const {
+    return (seesExplicit && size[0]) || (seesPeers && (size[0] > 1 || size[1] > 1 || size[2] > 1));
+  }
+  /// Whether some launch could need code that has not been compiled.
+  bool mayNeedOtherCode() const { return !clustered && !required[0] && seesPeers; }
+};
+
 struct Kernel {
   std::string name;
   std::vector<Param> params;
@@ -76,6 +94,7 @@ struct Kernel {
   uint32_t sm = 0;                         ///< 80 for .target sm_80.
   std::vector<Variant> variants;           ///< Launch the first that takes the block.
   std::string refusal;                     ///< Why there is no code, under --keep-going.
+  Clusters clusters;
 };
 
 /// A .global or .const variable, which is an ELF symbol of the same name.
@@ -93,7 +112,7 @@ struct LaunchInfo {
   std::vector<std::string> imports; ///< The variables that have a slot in this object.
   /// If a kernel calls the device runtime: for each function pointer in turn, the name of its kernel, if it is one.
   std::vector<std::string> addressed;
-  /// A fatbin with the PTX, if a launch may need an overflow variant that has not been compiled.
+  /// A fatbin with the PTX, if a launch may need an overflow variant or clustered code that has not been compiled.
   std::string source;
   uint32_t optLevel = 0; ///< For compiling it.
 };

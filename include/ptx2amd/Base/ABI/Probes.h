@@ -24,8 +24,8 @@ enum class ProbeKind : unsigned char {
   Publish,     ///< A fence or a release for the whole device.
   WarpArrive,  ///< ; the members.
   WarpLeave,   ///< ; the members.
-  BlockArrive, ///< Whether the thread will wait; the barrier.
-  BlockLeave,  ///< ; the barrier.
+  BlockArrive, ///< Whether the thread will wait, and whether other blocks take part; the barrier.
+  BlockLeave,  ///< Whether other blocks take part; the barrier.
   Allocate,    ///< ; what malloc returned, and the size.
   Free,        ///< ; the address.
   // With --probes=debug:

@@ -9,10 +9,15 @@ namespace ptx2amd::abi {
 enum class TensorElement : uint8_t { U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, BF16, TF32, TF32Ftz };
 
 constexpr uint32_t log2Bytes(TensorElement element) {
-  using enum TensorElement;
-  if (element == U16 || element == F16 || element == BF16)
-    return 1;
-  return element == U8 ? 0 : element == U64 || element == S64 || element == F64 ? 3 : 2;
+  constexpr uint32_t shifts[] = {0, 1, 2, 2, 3, 3, 1, 2, 2, 3, 1, 2, 2};
+  // As two bits each, the table is a constant in a register.
+  constexpr uint32_t packed = [&] {
+    uint32_t bits = 0, at = 0;
+    for (uint32_t shift : shifts)
+      bits |= shift << 2 * at++;
+    return bits;
+  }();
+  return packed >> 2 * uint32_t(element) & 3;
 }
 
 constexpr bool isFloat(TensorElement element) { return element >= TensorElement::F16; }
