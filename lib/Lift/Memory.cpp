@@ -1,7 +1,6 @@
 // Moves, loads, stores and cache hints.
 #include "LiftBuilder.h"
 
-#include "ptx2amd/Ops/FloatOps.h"
 #include "ptx2amd/Ops/Regions.h"
 
 using namespace llvm;
@@ -133,8 +132,6 @@ Value *liftStore(const Inst &inst, LiftBuilder &b) {
   if (none_of(items, isSink)) {
     StoreInst *store = b.CreateStore(b.CreateBitCast(gather(b, values), access.carrier(b)), access.pointer);
     access.describe(*store);
-    if (inst.has("u32") || inst.has("s32"))
-      store->setMetadata(floats::integerStoreHint, MDNode::get(b.getContext(), {}));
     return nullptr;
   }
   // Memory under a sink keeps its value.

@@ -85,6 +85,55 @@ def test_pairs_of_halves(gpu):
     assert results(gpu, body, 2) == [[0x8000DCBA, 0x8000FFFF]] * THREADS
 
 
+def left_in_memory(gpu, body, count):
+    """The words that a kernel leaves after DATA's first four, where no instruction of its own looks at them."""
+    data = DATA.copy()
+    run(gpu, SETUP + body + "mov.u32 %r0, 0;", 1, data, TOP, threads=1)
+    return data[4 : 4 + count].tolist()
+
+
+def test_a_later_kernel_finds_one_nan(gpu):
+    body = "".join(f"{maker} st.global.f32 [%in+{16 + 4 * i}], %x;" for i, maker in enumerate(MAKERS))
+    assert left_in_memory(gpu, body, len(MAKERS)) == [NAN] * len(MAKERS)
+
+
+STORES = {
+    "a vector": ("st.global.v4.f32 [%in+16], {%x, %nan, %one, %x};", [NAN, DATA_NAN, ONE, NAN]),
+    "a generic address": ("st.f32 [%in+16], %x;", [NAN]),
+    "a half": ("cvt.rn.f16.f32 %h, %x; st.global.b16 [%in+16], %h;", [0x7FFF]),
+    "a pair of halves": (
+        """mov.b32 %r1, %nan; mov.b32 %r2, %zero; add.f16x2 %r1, %r1, %r2; mov.b32 %r2, %low;
+        fma.rn.f16x2 %r2, %r2, %r2, %r1; st.global.v2.b32 [%in+16], {%r1, %r2};""",
+        [0x7FFF2345, 0x7FFF2345],
+    ),
+    "through shared memory": (
+        f"{CELL} st.shared.f32 [%r2], %x; bar.sync 0; ld.shared.f32 %y, [cells]; st.global.f32 [%in+16], %y;",
+        [NAN],
+    ),
+    "a sum in a loop": (
+        """mov.f32 %y, 0f00000000; mov.u32 %r1, %t; setp.ne.u32 %p0, %t, 0; @%p0 bra DONE;
+        AGAIN: add.f32 %y, %y, %x; add.u32 %r1, %r1, 1; setp.le.u32 %p0, %r1, %t; @%p0 bra AGAIN;
+        DONE: st.global.f32 [%in+16], %y;""",
+        [NAN],
+    ),
+    "a choice of a constant NaN": (
+        f"setp.eq.u32 %p0, %t, 0; selp.f32 %y, 0f{DATA_NAN:X}, %x, %p0; st.global.f32 [%in+16], %y;",
+        [DATA_NAN],
+    ),
+    "an atomic addition of a NaN": ("red.global.add.f32 [%in+16], %nan; red.global.add.f32 [%in+16], %one;", [NAN]),
+    "an atomic addition of infinities": (
+        "red.global.add.f32 [%in+16], %low; red.global.add.f32 [%in+16], 0f7F800000;",
+        [NAN],
+    ),
+}
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_every_way_to_leave_a_nan(gpu, store):
+    body, answer = STORES[store]
+    assert left_in_memory(gpu, "add.f32 %x, %nan, %zero;" + body, len(answer)) == answer
+
+
 def test_a_nan_that_is_only_moved_keeps_its_bits(gpu):
     body = f"""div.rn.f32 %y, %zero, %zero; and.b32 %r1, %t, 1; setp.eq.u32 %p0, %r1, 0; selp.f32 %x, %nan, %y, %p0;
         {CELL} st.shared.f32 [%r2], %x; ld.volatile.shared.u32 %r0, [%r2]; not.b32 %r0, %r0;"""

@@ -85,9 +85,6 @@ inline llvm::Constant *integer(Value *like, uint64_t value) { return llvm::Const
 /// Whether this came from Builder::bitsOf, and so is part of a floating-point instruction.
 bool isInnerBits(const Value *value);
 
-/// On a store of .u32 or .s32 values.
-inline constexpr llvm::StringLiteral integerStoreHint = "ptx.integers";
-
 /// PTX's canonical NaN: every bit but the sign.
 llvm::Constant *canonicalNaN(llvm::Type *type);
 

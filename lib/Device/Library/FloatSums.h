@@ -12,8 +12,11 @@ inline uint32_t bitsOf(float value) { return __builtin_bit_cast(uint32_t, value)
 
 inline uint32_t flushed(uint32_t bits) { return bits & exponentBits ? bits : bits & signBit; }
 
+/// NVIDIA's one NaN in place of any.
+inline uint32_t canonical(uint32_t bits) { return (bits & ~signBit) > exponentBits ? ~signBit : bits; }
+
 inline uint32_t addFlushing(uint32_t a, uint32_t b) {
-  return flushed(bitsOf(floatOf(flushed(a)) + floatOf(flushed(b))));
+  return canonical(flushed(bitsOf(floatOf(flushed(a)) + floatOf(flushed(b)))));
 }
 
 inline double widened(uint32_t bits) {
@@ -25,7 +28,8 @@ inline double widened(uint32_t bits) {
 /// A double has enough bits that rounding twice does no harm.
 inline uint32_t addKeeping(uint32_t a, uint32_t b) {
   double sum = widened(a) + widened(b), size = __builtin_fabs(sum);
-  return size < 0x1p-126 ? (__builtin_signbit(sum) ? signBit : 0) | uint32_t(size * 0x1p149) : bitsOf(float(sum));
+  return size < 0x1p-126 ? (__builtin_signbit(sum) ? signBit : 0) | uint32_t(size * 0x1p149)
+                         : canonical(bitsOf(float(sum)));
 }
 
 } // namespace ptx2amd::device

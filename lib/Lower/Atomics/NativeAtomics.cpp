@@ -1,8 +1,9 @@
 // Uses AMD's atomic instructions wherever they give NVIDIA's result, and a compare-and-swap loop elsewhere:
 // - NVIDIA's f32 addition flushes subnormals in global memory and keeps them in shared memory, where AMD's follows the
 //   target and the kernel's mode. That only shows when the addend is tiny.
+// - A NaN that it makes is NVIDIA's own. That takes an addend that is not finite.
 // - On older targets, most instructions are safe only where abi::AtomicPromise says so.
-// Both are rare, so one test for the whole wave comes first, and only then one for each lane.
+// All are rare, so one test for the whole wave comes first, and only then one for each lane.
 #include "ptx2amd/Base/ABI/AtomicPromise.h"
 #include "ptx2amd/Lower/Passes.h"
 
@@ -33,7 +34,7 @@ bool isSingleAdd(AtomicRMWInst &atomic) {
 
 bool isOrdinaryConstant(Value *addend) {
   auto *known = dyn_cast<ConstantFP>(addend);
-  return known && std::abs(known->getValue().convertToFloat()) >= smallestOrdinary;
+  return known && known->getValue().isFinite() && std::abs(known->getValue().convertToFloat()) >= smallestOrdinary;
 }
 
 /// Whether the instruction might flush a subnormal in shared memory.
@@ -116,7 +117,7 @@ public:
 
     Detour wave(b, waveIsUnsafe(target));
     Value *outside = threshold ? isOutsideWindow() : b.getFalse();
-    Value *loops = testsAddend ? b.CreateOr(addendIsBelow(ordinary()), outside) : outside;
+    Value *loops = testsAddend ? b.CreateOr(addendIsUnusual(ordinary()), outside) : outside;
     Detour lane(b, loops);
     Value *old = lane.join(emitLoop(), nothing);
     Value *idleAddress = threshold && !skips ? b.CreateSelect(outside, sink(), address) : address;
@@ -146,14 +147,16 @@ private:
     return b.CreateAddrSpaceCast(promiseField(b, offsetof(AtomicPromise, sink)), atomic.getPointerOperand()->getType());
   }
 
-  Value *addendIsBelow(Value *limit) {
-    return b.CreateFCmpULT(b.CreateUnaryIntrinsic(Intrinsic::fabs, atomic.getValOperand()), limit);
+  /// Whether the addend is below the limit or not finite. x * 0 + x makes a NaN of an infinity.
+  Value *addendIsUnusual(Value *limit) {
+    Value *x = atomic.getValOperand(), *finite = b.CreateFMA(x, ConstantFP::getZero(x->getType()), x);
+    return b.CreateFCmpULT(b.CreateUnaryIntrinsic(Intrinsic::fabs, finite), limit);
   }
 
   Value *waveIsUnsafe(const Target &target) {
     if (!testsAddend)
       return b.CreateICmpNE(threshold, b.getInt32(abi::smallestOrdinaryAddend));
-    Value *unsafe = addendIsBelow(threshold ? b.CreateBitCast(threshold, b.getFloatTy()) : ordinary());
+    Value *unsafe = addendIsUnusual(threshold ? b.CreateBitCast(threshold, b.getFloatTy()) : ordinary());
     return b.CreateIsNotNull(b.CreateIntrinsic(b.getIntNTy(target.waveSize()), Intrinsic::amdgcn_ballot, {unsafe}));
   }
 

@@ -1,13 +1,14 @@
 // On NVIDIA's GPUs every f32, f16 or bf16 NaN that arithmetic makes has all bits set but the sign. AMD's are often
 // negative, and keep an operand's payload. Putting that right takes two instructions, so this pass works back from each
-// place where a kernel looks at bits, and does it only on the way to those. NaNs that are merely moved stay as they
-// are.
+// place where a kernel looks at bits or leaves them in global memory, and does it only on the way to those. NaNs that
+// are merely moved stay as they are.
 #include "FloatPasses.h"
 #include "ptx2amd/Lower/Passes.h"
 #include "ptx2amd/Ops/Regions.h"
 #include "ptx2amd/Ops/WarpOps.h"
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
@@ -92,14 +93,10 @@ iterator_range<Use *> movedOperands(Instruction &inst) {
 }
 
 /// NVIDIA's f64 NaNs are like AMD's, and keep their sign and payload when they are narrowed.
-bool isComputed(Instruction &inst, unsigned depth = 2) {
+bool isComputed(Instruction &inst) {
   Type *element = inst.getType()->getScalarType();
   if (!element->isFloatingPointTy() || element->isDoubleTy())
     return false;
-  if (isa<SelectInst>(inst)) // One repair then does for both.
-    return depth && all_of(movedOperands(inst), [&](Value *arm) {
-             return isa<Instruction>(arm) && isComputed(*cast<Instruction>(arm), depth - 1);
-           });
   if (isa<FPTruncInst>(inst))
     return isSingle(inst.getOperand(0));
   if (isa<ExtractElementInst, ExtractValueInst>(inst))
@@ -107,6 +104,32 @@ bool isComputed(Instruction &inst, unsigned depth = 2) {
   const auto *call = dyn_cast<CallInst>(&inst);
   return movedOperands(inst).empty() && (call ? !call->isInlineAsm() && !isUserCall(inst) && !call->mayReadFromMemory()
                                               : isa<UnaryOperator, BinaryOperator, CastInst>(inst));
+}
+
+/// The arithmetic that a value comes from through any choices, such as a sum's in a loop. One repair then does for all.
+/// It is empty if the value may also be something else, other than a constant that is no NaN.
+SmallVector<Instruction *> computedOrigins(Instruction &value) {
+  constexpr unsigned mostValues = 64;
+  SmallSetVector<Value *, 8> values;
+  SmallVector<Instruction *> origins;
+  SmallVector<Constant *> constants;
+  values.insert(&value);
+  for (unsigned next = 0; next < values.size(); ++next) {
+    auto *inst = dyn_cast<Instruction>(values[next]);
+    if (auto *constant = dyn_cast<Constant>(values[next]))
+      constants.push_back(constant);
+    else if (isa<PHINode, SelectInst, BitCastInst, FreezeInst>(values[next]) && values.size() < mostValues)
+      values.insert_range(movedOperands(*inst));
+    else if (inst && isComputed(*inst) && (origins.empty() || origins.front()->getType() == inst->getType()))
+      origins.push_back(inst);
+    else
+      return {};
+  }
+  auto isKept = [&](Constant *constant) {
+    Constant *number = ConstantExpr::getBitCast(constant, origins.front()->getType());
+    return isa<UndefValue>(number) || number == canonicalNaN(number->getType()) || match(number, m_NonNaN());
+  };
+  return origins.empty() || all_of(constants, isKept) ? origins : SmallVector<Instruction *>();
 }
 
 /// Whether an expansion has seen to it already.
@@ -122,42 +145,18 @@ public:
   explicit Canonicalizer(Function &function) : function(function) {}
 
   void run() {
-    SmallVector<Use *> storedAsIntegers;
     for (Instruction &inst : instructions(function))
-      if (isa<StoreInst>(inst) || (isa<AtomicRMWInst>(inst) && inst.getType()->isFPOrFPVectorTy())) {
-        Use &value = inst.getOperandUse(isa<AtomicRMWInst>(inst));
-        Region region(inst);
-        unread[region].push_back(&value);
-        if (region.mayBeGlobal())
-          markFollowers(inst);
-        if (inst.hasMetadata(integerStoreHint))
-          storedAsIntegers.push_back(&value);
-      }
+      if (isa<StoreInst>(inst) || (isa<AtomicRMWInst>(inst) && inst.getType()->isFPOrFPVectorTy()))
+        unread[Region(inst)].push_back(&inst.getOperandUse(isa<AtomicRMWInst>(inst)));
+    readAll([](const Region &region) { return region.mayBeGlobal(); }); // By the host, or a later kernel.
     for (Instruction &inst : instructions(function))
       findLooks(inst);
     follow();
-    // Such a store is how a float's bits go to another kernel or the host. Pairs of halves are all stored so.
-    singlesOnly = true;
-    pending = storedAsIntegers;
-    follow();
-    for (auto [use, computed] : found)
-      repair(*use, computed);
+    for (auto [use, type] : found)
+      repair(*use, type);
   }
 
 private:
-  void markFollowers(const Instruction &store) {
-    for (SmallVector<const Instruction *> work{&store}; !work.empty();) {
-      const Instruction *inst = work.pop_back_val();
-      if (!afterStores.insert(inst).second)
-        continue;
-      if (!inst->isTerminator())
-        work.push_back(inst->getNextNode());
-      else
-        for (const BasicBlock *next : successors(inst))
-          work.push_back(&next->front());
-    }
-  }
-
   void findLooks(Instruction &inst) {
     if (isUserCall(inst) || (isa<ReturnInst>(inst) && !isKernel(function))) {
       append_range(pending, make_pointer_range(inst.operands()));
@@ -187,10 +186,8 @@ private:
   }
 
   void read(const Instruction &access) {
-    bool isInput = isMeantReadOnly(access) || !afterStores.contains(&access);
-    if (Region region(access); readRegions.emplace(region, isInput).second)
-      readAll(
-          [&](const Region &stored) { return isInput ? region.likelyOverlaps(stored) : region.mayOverlap(stored); });
+    if (Region region(access); readRegions.insert(region).second)
+      readAll([&](const Region &stored) { return region.mayOverlap(stored); });
   }
 
   /// An expansion that ends in integer operations hands on the NaNs that went into them.
@@ -211,14 +208,13 @@ private:
       while (auto *cast = dyn_cast<BitCastInst>(value))
         wasFloat |= (value = cast->getOperand(0))->getType()->isFPOrFPVectorTy();
       auto *source = dyn_cast<Instruction>(value);
-      if (!source || (singlesOnly && source->getType()->getScalarSizeInBits() != 32) || isCanonical(source))
+      if (!source || isCanonical(source))
         continue;
-      if (isComputed(*source)) {
-        if (std::isnan(boundOf(source)))
-          found.insert({use, source});
+      if (SmallVector<Instruction *> origins = computedOrigins(*source); !origins.empty()) {
+        if (any_of(origins, [](Instruction *origin) { return std::isnan(boundOf(origin)); }))
+          found.insert({use, origins.front()->getType()});
       } else if (isa<LoadInst, AtomicRMWInst>(source)) {
-        if (!singlesOnly)
-          read(*source);
+        read(*source);
       } else if (auto moved = movedOperands(*source); !moved.empty()) {
         if (followed.insert(source).second)
           append_range(pending, make_pointer_range(moved));
@@ -229,10 +225,13 @@ private:
   }
 
   /// At the use, since that is often outside the loop that computes the value.
-  static void repair(Use &use, Value *computed) {
+  static void repair(Use &use, Type *type) {
     auto *phi = dyn_cast<PHINode>(use.getUser());
     BasicBlock *from = phi ? phi->getIncomingBlock(use) : nullptr;
     IRBuilder<> b(phi ? from->getTerminator() : cast<Instruction>(use.getUser()));
+    Value *computed = withoutCasts(use);
+    if (computed->getType() != type)
+      computed = b.CreateBitCast(computed, type);
     // The back end takes a choice between a root and a NaN for the root.
     if (auto root = m_Sqrt(m_Value()); match(computed, m_CombineOr(root, m_FCanonicalize(root))))
       computed = b.CreateArithmeticFence(computed, computed->getType());
@@ -243,11 +242,10 @@ private:
 
   Function &function;
   SmallVector<Use *> pending;
-  DenseSet<const Instruction *> followed, afterStores; ///< The latter can run after a store to global memory.
-  MapVector<Use *, Value *> found;
+  DenseSet<const Instruction *> followed;
+  MapVector<Use *, Type *> found;
   std::map<Region, SmallVector<Use *>> unread; ///< The values that are stored in each region.
-  std::set<std::pair<Region, bool>> readRegions;
-  bool singlesOnly = false;
+  std::set<Region> readRegions;
 };
 
 } // namespace

@@ -138,6 +138,22 @@ void hideConstantLanes(Instruction &pair) {
       operand.set(IRBuilder<>(&pair).CreateArithmeticFence(operand, operand->getType()));
 }
 
+/// The back end would take a pair of halves apart to replace its NaNs. As integers it stays whole.
+Value *replacePairOfNaNs(Instruction &inst) {
+  Type *type = inst.getType();
+  Value *x = nullptr, *nan = canonicalNaN(type);
+  if (!match(&inst,
+             m_Select(m_SpecificFCmp(FCmpInst::FCMP_UNO, m_Value(x), m_AnyZeroFP()), m_Specific(nan), m_Deferred(x))) &&
+      !match(&inst,
+             m_Select(m_SpecificFCmp(FCmpInst::FCMP_ORD, m_Value(x), m_AnyZeroFP()), m_Deferred(x), m_Specific(nan))))
+    return nullptr;
+  IRBuilder<> b(&inst);
+  Builder f(b);
+  Value *bits = f.bitsOf(x), *ones = f.bitsOf(nan);
+  Value *isNaN = b.CreateAShr(b.CreateSub(f.bitsOf(ConstantFP::getInfinity(type)), b.CreateAnd(bits, ones)), 15);
+  return b.CreateBitCast(b.CreateXor(bits, b.CreateAnd(b.CreateXor(bits, ones), isNaN)), type);
+}
+
 void finish(Instruction &inst) {
   Value *x = nullptr;
   if (isArithmetic(&inst) && isSingle(&inst) && inst.getType()->isVectorTy() && flushesSubnormals(*inst.getFunction()))
@@ -148,6 +164,9 @@ void finish(Instruction &inst) {
     return separateFromProduct(inst);
   if (inst.getOpcode() == Instruction::FNeg && isSingle(&inst) && inst.getType()->isVectorTy())
     return negateEachLane(inst);
+  if (inst.getType()->isVectorTy() && inst.getType()->getScalarType()->isHalfTy())
+    if (Value *replaced = replacePairOfNaNs(inst))
+      return replaceAndErase(inst, replaced);
   // The guard would stop a multiplication from fusing with an addition.
   if (match(&inst, m_FCanonicalize(m_Value(x))) && isRealArithmetic(x))
     return replaceAndErase(inst, x);
