@@ -81,6 +81,8 @@ std::string dataLayout() { return triple().computeDataLayout(); }
 
 std::string backEndFeatures(const Target &target) {
   std::string features = target.llvmFeatures();
+  // v_fmac_f64 overwrites its addend, so each coefficient of a polynomial would first be copied to vector registers.
+  features += ",-fmacf64-inst";
   for (const Workaround *row : allWorkarounds())
     if (!row->dropsFeature.empty() && worksAround(row->id))
       features += (",-" + row->dropsFeature).str();

@@ -125,14 +125,21 @@ Value *liftFastFunction(const Inst &inst, LiftBuilder &b) {
   return element->isFloatTy() ? result : f.keeping().convert(result, element);
 }
 
+// Only the upper words take part, and RDNA tests those 32 times as fast as it does a double.
 Value *liftCoarseReciprocal(const Inst &inst, LiftBuilder &b) {
-  constexpr uint64_t upperWord = 0xffffffff00000000;
+  constexpr uint32_t sign = 0x80000000, exponent = 0x7ff00000;
+  auto upperWord = [&](Value *bits) { return b.CreateTrunc(b.CreateLShr(bits, 32), b.getInt32Ty()); };
+  auto whole = [&](Value *word) { return b.CreateShl(b.CreateZExt(word, b.getInt64Ty()), 32); };
+  auto flushed = [&](Value *word) {
+    return b.CreateSelect(b.CreateIsNull(b.CreateAnd(word, exponent)), b.CreateAnd(word, sign), word);
+  };
   Builder f(b);
-  Value *x = f.flushed(b.CreateBitCast(b.CreateAnd(b.sourceBits("a"), upperWord), b.getDoubleTy()));
-  Value *result = hardware(f, inst.opcode() == "rcp" ? Intrinsic::amdgcn_rcp : Intrinsic::amdgcn_rsq, x);
-  Value *rounded = b.CreateBitCast(b.CreateAdd(f.bitsOf(result), b.getInt64(0x80000000)), b.getDoubleTy());
-  Value *chosen = b.CreateSelect(f.isNaN(result), canonicalNaN(b.getDoubleTy()), f.flushed(rounded));
-  return b.CreateAnd(f.bitsOf(chosen), upperWord);
+  bool isRoot = inst.opcode() == "rsqrt";
+  Value *x = b.CreateBitCast(whole(flushed(upperWord(b.sourceBits("a")))), b.getDoubleTy());
+  Value *result = f.bitsOf(hardware(f, isRoot ? Intrinsic::amdgcn_rsq : Intrinsic::amdgcn_rcp, x));
+  Value *rounded = upperWord(b.CreateAdd(result, b.getInt64(sign)));
+  Value *isNaN = b.CreateICmpUGT(b.CreateAnd(rounded, ~sign), b.getInt32(exponent));
+  return whole(b.CreateSelect(isNaN, b.getInt32(~sign), isRoot ? rounded : flushed(rounded)));
 }
 
 } // namespace ptx2amd::lifting
