@@ -126,6 +126,8 @@ ArrayRef<Step> steps() {
       {Always, "allow-addresses-below-windows", lower::allowAddressesBelowWindows},
       {O2, "narrow-barriers", optimize::narrowBarriers},
       {O1, "share-wide-divisions", backend::shareWideDivisions},
+      {O3, "unroll-for-loads", optimize::unrollForLoads},
+      {O2, "hoist-loads", optimize::hoistLoads},
       {Always, "amdgpu-attributor"},
       {O1, "gather-arguments", optimize::gatherArguments},
       {O1, "form-addresses", optimize::formAddresses},

@@ -1,5 +1,6 @@
 // cp.async is lifted as a load and a store, which makes the wave wait for memory at once. In a loop, this keeps the
 // data in registers and moves the store on to the wait that covers it, or else to the same copy of the next iteration.
+#include "EarlyLoads.h"
 #include "Loops.h"
 #include "ptx2amd/Ops/Ops.h"
 #include "ptx2amd/Optimize/Passes.h"
@@ -101,8 +102,6 @@ Instruction *latestFinish(ArrayRef<Event> events, size_t copy) {
     overlaps |= event.kind == Event::Work;
   }
 }
-
-unsigned registersOf(const Instruction &value) { return value.getDataLayout().getTypeSizeInBits(value.getType()) / 32; }
 
 /// An estimate, from the values that are live all the way round the loop.
 unsigned registersInUse(const Loop &loop, const UniformityInfo &uniformity) {

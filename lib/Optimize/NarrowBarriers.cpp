@@ -1,5 +1,6 @@
-// On RDNA a barrier's fences wait for every load, and so for the copies that defer-copies keeps in flight. Where no
-// barrier of a kernel has a write to global memory to publish, those in a loop of such copies need to order only LDS.
+// On RDNA a barrier's fences wait for every load, and then empty the first cache. Where no barrier of a kernel has a
+// write to global memory to publish, the cache can stay. In a loop of the copies that defer-copies keeps in flight, the
+// wait can go too.
 #include "Loops.h"
 #include "ptx2amd/Ops/Ops.h"
 #include "ptx2amd/Optimize/Passes.h"
@@ -57,7 +58,11 @@ bool publishesWrites(Function &kernel) {
   return false;
 }
 
-void narrowIn(Function &kernel) {
+void orderOnlyLds(Instruction &fence) {
+  fence.setMetadata(LLVMContext::MD_mmra, MMRAMetadata::getTagMD(fence.getContext(), "amdgpu-synchronize-as", "local"));
+}
+
+void narrowCopyLoops(Function &kernel) {
   DominatorTree dominators(kernel);
   LoopInfo loops(dominators);
   LLVMContext &context = kernel.getContext();
@@ -73,7 +78,7 @@ void narrowIn(Function &kernel) {
         .CreateFence(AtomicOrdering::Release, context.getOrInsertSyncScopeID("workgroup"));
     for (BasicBlock *block : loop->blocks())
       for (Instruction &fence : make_filter_range(*block, isBlockFence))
-        fence.setMetadata(LLVMContext::MD_mmra, MMRAMetadata::getTagMD(context, "amdgpu-synchronize-as", "local"));
+        orderOnlyLds(fence);
   }
 }
 
@@ -82,9 +87,15 @@ void narrowIn(Function &kernel) {
 void narrowBarriers(Module &module, const PassContext &context) {
   if (context.target.generation == Generation::Gfx9)
     return;
-  for (Function &kernel : make_filter_range(module, isKernel))
-    if (any_of(instructions(kernel), isDeferredCopy) && !publishesWrites(kernel))
-      narrowIn(kernel);
+  for (Function &kernel : make_filter_range(module, isKernel)) {
+    if (none_of(instructions(kernel), isBlockFence) || publishesWrites(kernel))
+      continue;
+    for (Instruction &fence : make_filter_range(instructions(kernel), isBlockFence))
+      if (cast<FenceInst>(fence).getOrdering() == AtomicOrdering::Acquire)
+        orderOnlyLds(fence);
+    if (any_of(instructions(kernel), isDeferredCopy))
+      narrowCopyLoops(kernel);
+  }
 }
 
 } // namespace ptx2amd::optimize

@@ -12,6 +12,8 @@ PassFunction alignLoopAccesses;
 PassFunction tidyLowered;
 PassFunction deferCopies;
 PassFunction narrowBarriers;
+PassFunction unrollForLoads;
+PassFunction hoistLoads;
 PassFunction gatherArguments;
 PassFunction formAddresses;
 
