@@ -41,7 +41,7 @@ def test_an_unsupported_call_returns_its_librarys_error_and_names_both_once():
     calls = [
         ("libcuda.so.1", "cuGraphicsMapResources", 801),
         ("libcudart.so.11.0", "cudaProfilerInitialize", 801),
-        ("libcublas.so.12", "cublasXtCreate", 15),
+        ("libcublas.so.12", "cublasUint8gemmBias", 15),
         ("libcufft.so.11", "cufftXtSetGPUs", 16),
         ("libcufftw.so.12", "fftw_plan_dft_1d", 0),
         ("libcusparse.so.12", "cusparseScsrcolor", 10),

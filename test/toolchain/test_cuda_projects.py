@@ -21,8 +21,8 @@ DEVICE_OBJECTS = {"app.cu", "terms.cu", "warp.cu"}
 
 
 class Build:
-    def __init__(self, folder, *options, cmake=SYSTEM_CMAKE, prefix=paths.BUILD, name="build folder"):
-        self.folder, self.cmake = folder / name, cmake
+    def __init__(self, folder, *options, cmake=SYSTEM_CMAKE, prefix=paths.BUILD):
+        self.folder, self.cmake = folder / "build folder", cmake
         self.source = shutil.copytree(PROJECT, folder / "source folder")
         self.cache = {"CCACHE_DIR": folder / "ccache", "CUDAToolkit_ROOT": paths.CUDA_ROOT}
         toolchain = prefix / "lib" / "cmake" / "ptx2amd" / "toolchain.cmake"
@@ -158,9 +158,7 @@ def route(compiler, generator, architectures, newest=False, default=False):
 def test_other_routes(tmp_path, compiler, generator, architectures, newest):
     program = COMPILERS[compiler]
     options = [f"-G{generator}", f"-DCMAKE_CUDA_COMPILER={program}", f"-DCMAKE_CUDA_ARCHITECTURES={architectures}"]
-    # CMake 3.25's own Makefile rules for clang's device link break on a space, with any toolkit.
-    name = "build" if (compiler, generator, newest) == ("clang", "Unix Makefiles", False) else "build folder"
-    build = Build(tmp_path, *options, cmake=newest_cmake() if newest else SYSTEM_CMAKE, name=name)
+    build = Build(tmp_path, *options, cmake=newest_cmake() if newest else SYSTEM_CMAKE)
     build.make()
     build.check("gfx1200", "gfx942")
     if generator == "Unix Makefiles":

@@ -2,6 +2,7 @@
 #include "Toolkit.h"
 #include "ptx2amd/Base/Files.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -41,6 +42,22 @@ void writeFile(const std::string &path, StringRef contents) {
     throw Failure("cannot write '" + path + "': " + error.message());
 }
 
+/// For clang's device link, CMake 3.25's Makefiles put paths in the build folder on the command line without quotes.
+/// That folder holds the shadow toolkit, so the words that the shell has made of it can be joined again.
+static Words withBuildFolderWhole(Words words) {
+  constexpr StringRef gap("\0", 1);
+  std::string folder = llvm::sys::path::parent_path(environment("PTX2AMD_TOOLKIT")).str();
+  llvm::SmallVector<StringRef> parts;
+  llvm::SplitString(folder, parts);
+  if (parts.size() < 2 || words.empty())
+    return words;
+  std::string broken = llvm::join(parts, gap), line = llvm::join(words, gap);
+  for (size_t at = 0; (at = line.find(broken, at)) != line.npos; at += folder.size())
+    line.replace(at, broken.size(), folder);
+  auto whole = llvm::split(line, gap);
+  return {whole.begin(), whole.end()};
+}
+
 } // namespace ptx2amd::toolkit
 
 int main(int argc, char **argv) {
@@ -53,7 +70,7 @@ int main(int argc, char **argv) {
   try {
     for (auto [known, run] : standIns) {
       if (name.starts_with(known)) {
-        run(Words(argv + first + 1, argv + argc));
+        run(withBuildFolderWhole({argv + first + 1, argv + argc}));
         return 0;
       }
     }
