@@ -191,6 +191,7 @@ def test_reordering_an_arrow(solver, plain):
     (values, offsets, indices), order, answer = csr(None, x), np.zeros(6, "i4"), c_int()
     start, moves = (6, len(values), plain), np.arange(len(values), dtype="i4")
     solver.XcsrissymHost(start, offsets, offsets[1:], indices, byref(answer))
+    assert solver.status("XcsrissymHost", solver.handle, 0, 0, plain, offsets, offsets, indices, byref(answer)) == 3
     solver.XcsrsymamdHost(start, offsets, indices, order)
     assert answer.value == 1 and 0 in order[-2:]  # Taken early, the full row would fill all.
     solver.XcsrpermHost(6, start, offsets, indices, order, order, moves, None)

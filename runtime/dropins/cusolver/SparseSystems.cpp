@@ -73,13 +73,14 @@ void solveSparse(Handle &h, const Sparse &a, const Array &values, Factoring fact
 }
 
 bool isSymmetric(Handle &h, const Sparse &a, const int *ends) {
-  auto *starts = static_cast<const int *>(a.outer);
-  if (starts && !std::equal(starts + 1, starts + a.rows, &required(ends, "csrEndPtrA")))
+  const int *starts = &required(static_cast<const int *>(a.outer), "csrRowPtrA");
+  requireAtLeast("m", a.rows, 1);
+  if (!std::equal(starts + 1, starts + a.rows, &required(ends, "csrEndPtrA")))
     unsupported("a matrix with gaps between its rows");
-  std::vector<int> offsets(starts, starts + (starts ? a.rows : 0));
+  std::vector<int> offsets(starts, starts + a.rows);
   offsets.push_back(int(a.count) + a.base);
   Sparse whole = a;
-  whole.outer = starts ? offsets.data() : nullptr;
+  whole.outer = offsets.data();
   std::vector<std::pair<Index, Index>> places, mirrored;
   for (const Entry &entry : fetch(h, whole).entries) {
     places.emplace_back(entry.row, entry.column);
