@@ -1,5 +1,6 @@
 // Decides which kernels are compiled for clusters of several blocks.
 #include "ModuleLifter.h"
+#include "ptx2amd/Base/ABI/Cluster.h"
 #include "ptx2amd/Ops/ClusterOps.h"
 
 #include <llvm/IR/InstIterator.h>
@@ -12,8 +13,6 @@ namespace ptx2amd::lifting {
 namespace {
 
 using ops::Op;
-
-constexpr unsigned firstTargetWithClusters = 90;
 
 bool namesCluster(const Instruction &inst) {
   std::optional<Op> op = ops::opOf(&inst);
@@ -31,7 +30,7 @@ bool mayWaitForPeers(const Instruction &inst) {
 
 void ModuleLifter::noteClusters(const ptx::Function &source) {
   LiftedFunction &lifted = functions[&source];
-  bool hasClusters = source.module->sm >= firstTargetWithClusters;
+  bool hasClusters = source.module->sm >= abi::firstTargetWithClusters;
   for (const Instruction &inst : instructions(lifted.code)) {
     lifted.seesExplicit |= ops::opOf(&inst) == Op::ClusterIsExplicit;
     lifted.seesPeers |= lifted.seesExplicit || namesCluster(inst) || (hasClusters && mayWaitForPeers(inst));

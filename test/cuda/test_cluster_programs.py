@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from support.programs import cases_in, execute, needs_nvcc, nvcc, ptx2amd
+from support.programs import PTX_ONLY, cases_in, execute, needs_nvcc, nvcc, ptx2amd
 
 HOPPER = "-gencode", "arch=compute_90,code=compute_90"
 # Each block puts its number into a peer's cell, and reads its own.
@@ -45,6 +45,13 @@ def test_nvcc(source, case):
     done = execute(nvcc(source, code=HOPPER), case)
     assert done.stdout == "passed\n"
     assert re.findall(r"block: (\S+), thread: (\S+)", done.stderr) == [("[3,1,0]", "[0,0,0]")] * (case == "assertion")
+
+
+@needs_nvcc
+def test_code_for_an_older_gpu_is_not_run_with_clusters():
+    program = nvcc("older_clusters.cu", code=[*PTX_ONLY, *HOPPER])
+    assert "PTX2AMD_COMPUTE_CAPABILITY=9.0" in execute(program, "isRefused").stderr
+    assert execute(program, "runs", PTX2AMD_COMPUTE_CAPABILITY="9.0").stdout == "passed\n"
 
 
 @pytest.mark.parametrize("flags", [[], ["--clusters"]])

@@ -2,6 +2,7 @@
 #include "Array.h"
 #include "Context.h"
 #include "Memory.h"
+#include "ptx2amd/Base/ABI/Cluster.h"
 #include "ptx2amd/Jit/Program.h"
 
 #include <climits>
@@ -37,7 +38,7 @@ std::optional<int64_t> hardwareAttribute(const Device &device, CUdevice_attribut
   ATTRIBUTE(MEMORY_CLOCK_RATE): return info.memory_clock_khz;
   ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH): return info.memory_bus_bits;
   ATTRIBUTE(INTEGRATED): return info.integrated;
-  ATTRIBUTE(CLUSTER_LAUNCH): return capability().report() >= 90;
+  ATTRIBUTE(CLUSTER_LAUNCH): return capability().report() >= abi::firstTargetWithClusters;
   ATTRIBUTE(COOPERATIVE_LAUNCH): return info.cooperative;
   ATTRIBUTE(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM): return info.simulated;
   // ROCr backs reserved addresses with the host's RAM, and programs that ask this reserve tens of gigabytes.

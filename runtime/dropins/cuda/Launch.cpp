@@ -3,6 +3,7 @@
 #include "DeviceRuntime.h"
 #include "Module.h"
 #include "References.h"
+#include "ptx2amd/Base/ABI/Cluster.h"
 #include "ptx2amd/Base/ABI/LaunchInfo.h"
 
 #include <algorithm>
@@ -216,6 +217,16 @@ Cluster chooseCluster(const Function &function, const CUlaunchAttributeValue *gi
   return asked;
 }
 
+/// A program's code for older GPUs lacks what it does with clusters, and would run without a word.
+void checkHasClusters(const Function &function, const Cluster &cluster) {
+  uint32_t sm = function.info().sm;
+  if (std::ranges::max(cluster) > 1 && sm && sm < abi::firstTargetWithClusters &&
+      !attributeOf(function.context->device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH))
+    fail(CUDA_ERROR_NOT_SUPPORTED,
+         "'" + function.name + "' is launched with clusters, but its code is for sm_" + std::to_string(sm) +
+             "; build it for sm_90, and if the program has both, set PTX2AMD_COMPUTE_CAPABILITY=9.0");
+}
+
 uint32_t threadsOf(const CUlaunchConfig &config) {
   uint64_t plane = std::min<uint64_t>(uint64_t(config.blockDimX) * config.blockDimY, INT32_MAX);
   require(plane && config.blockDimZ);
@@ -233,7 +244,9 @@ int residentClusters(const LoadedFunction &loaded, const CUlaunchConfig &config,
 
 Cluster clusterOf(const KernelLaunch &launch) {
   auto given = launch.hints.find(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
-  return chooseCluster(*launch.function, given == launch.hints.end() ? nullptr : &given->second);
+  Cluster cluster = chooseCluster(*launch.function, given == launch.hints.end() ? nullptr : &given->second);
+  checkHasClusters(*launch.function, cluster);
+  return cluster;
 }
 
 KernelLaunch makeLaunch(const CUDA_KERNEL_NODE_PARAMS_v1 &params, Context &context) {

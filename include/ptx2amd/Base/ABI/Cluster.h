@@ -9,6 +9,7 @@
 namespace ptx2amd::abi {
 
 inline constexpr uint32_t maxClusterBlocks = 8;
+inline constexpr uint32_t firstTargetWithClusters = 90;
 
 /// A shared address has a tag from this bit on: 0 for the block's own memory, or else 1 more than a rank.
 inline constexpr uint32_t clusterTagShift = 24;
