@@ -1,5 +1,7 @@
 #include "ptx2amd/Ops/ClusterOps.h"
 
+#include "Shapes.h"
+
 #include <llvm/IR/Module.h>
 
 using namespace llvm;
@@ -25,21 +27,9 @@ Value *count(IRBuilderBase &b, unsigned axis) {
   return b.CreateUDiv(inGrid, size(b, axis));
 }
 
-Value *blockRank(IRBuilderBase &b) {
-  Value *rank = blockIndex(b, 2);
-  for (unsigned axis : {1, 0}) {
-    Value *rows = b.CreateNUWMul(rank, size(b, axis));
-    rank = b.CreateNUWAdd(rows, blockIndex(b, axis));
-  }
-  return rank;
-}
+Value *blockRank(IRBuilderBase &b) { return ops::rankOf(b, blockIndex, size); }
 
-Value *blocks(IRBuilderBase &b) {
-  Value *product = size(b, 0);
-  for (unsigned axis : {1, 2})
-    product = b.CreateNUWMul(product, size(b, axis));
-  return product;
-}
+Value *blocks(IRBuilderBase &b) { return ops::volumeOf(b, size); }
 
 Value *mapAddress(IRBuilderBase &b, Value *address, Value *rank) {
   Type *type = address->getType();

@@ -1,5 +1,7 @@
 #include "ptx2amd/Ops/WarpOps.h"
 
+#include "Shapes.h"
+
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/MDBuilder.h>
@@ -85,21 +87,9 @@ Value *gridSize(IRBuilderBase &b, unsigned axis) {
   return withRange(loadHidden(b, b.getInt32Ty(), BlockCount + 4 * axis), 1, maxGridSize[axis]);
 }
 
-Value *threadRank(IRBuilderBase &b) {
-  Value *rank = threadIndex(b, 2);
-  for (unsigned axis : {1, 0}) {
-    Value *rows = b.CreateNUWMul(rank, blockSize(b, axis));
-    rank = b.CreateNUWAdd(rows, threadIndex(b, axis));
-  }
-  return rank;
-}
+Value *threadRank(IRBuilderBase &b) { return ops::rankOf(b, threadIndex, blockSize); }
 
-Value *blockThreads(IRBuilderBase &b) {
-  Value *threads = blockSize(b, 0);
-  for (unsigned axis : {1, 2})
-    threads = b.CreateNUWMul(threads, blockSize(b, axis));
-  return threads;
-}
+Value *blockThreads(IRBuilderBase &b) { return ops::volumeOf(b, blockSize); }
 
 Value *gridWorkspace(IRBuilderBase &b) {
   // HIP's block for a cooperative launch keeps the single-grid barrier here, and starts it as zeros.
