@@ -54,8 +54,8 @@ public:
   virtual void beforeInstruction(const Wave &wave) {}
   /// `lanes` are those of the access that are in this space.
   virtual void beforeAccess(const Wave &wave, const Access &access, Space space, LaneMask lanes) {}
-  /// Unless its tool watches closely, this may come in place of that for a load or store by every lane.
-  virtual void beforePlainLdsAccess(const Wave &wave, LdsPlaces places, unsigned bytes) {}
+  /// Unless its tool watches closely, this may come in place of that for a load or store of LDS.
+  virtual void beforePlainLdsAccess(const Wave &wave, LdsPlaces places, unsigned bytes, LaneMask lanes) {}
   /// May send a global access elsewhere. It is called after every observer has seen the access.
   virtual void redirect(Wave &wave, Access &access, LaneMask lanes) {}
   /// May let the run go on after a lane's bad access, which is then left out.

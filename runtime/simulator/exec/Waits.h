@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isa/Instruction.h"
+#include "ops/Lanes.h"
 
 #include <algorithm>
 
@@ -29,7 +30,10 @@ public:
   }
 
   bool areReady(const RegisterSet &uses) const {
+    if (!(rings[VectorMemory].size | rings[Lds].size | rings[ScalarMemory].size))
+      return true;
     u64 found = 0;
+    SIM_KEEP_SMALL
     for (RegisterSet::Part part : uses.parts)
       found |= unready(part);
     return !found;
@@ -86,6 +90,7 @@ private:
     Ring &ring = rings[queue];
     unsigned ended = ring.size - kept;
     stallUntil(ring[ended - 1].readyTime);
+    SIM_KEEP_SMALL
     for (unsigned i = 0; i < ended; ++i) {
       const RegisterBits &filled = ring[i].destination;
       pending[queue][filled.word] &= ~filled.low;

@@ -98,10 +98,9 @@ template <class T> T flushed(T x) {
 
 /// The lesser or greater of two numbers, where -0 is below +0 and a NaN loses to a number.
 template <bool greater, class T> T pickNumber(T a, T b) {
-  if (isNan(a) || isNan(b))
-    return !isNan(a) ? a : !isNan(b) ? b : quieted(a);
-  bool aIsLess = a < b || (a == b && isNegative(a));
-  return aIsLess != greater ? a : b;
+  bool aIsLess = (a < b) | ((a == b) & isNegative(a));
+  T number = aIsLess != greater ? a : b;
+  return isNan(a) ? isNan(b) ? quieted(a) : b : isNan(b) ? a : number;
 }
 
 } // namespace ptx2amd::sim

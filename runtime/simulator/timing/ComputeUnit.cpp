@@ -15,15 +15,15 @@ constexpr u32 bitOf(Cost::Resource resource) { return 1u << resource & ~(1u << C
 struct Outstanding {
   struct Entry {
     u64 doneAt;
-    const Instruction *instruction;
+    const Cost *cause;
   };
 
   u64 count = 0, lastDoneAt = 0;
   std::array<Entry, 64> entries;
 
-  void add(u64 doneAt, const Instruction *instruction) {
+  void add(u64 doneAt, const Cost *cause) {
     lastDoneAt = std::max(lastDoneAt, doneAt);
-    entries[count++ % entries.size()] = {lastDoneAt, instruction};
+    entries[count++ % entries.size()] = {lastDoneAt, cause};
   }
 };
 
@@ -37,10 +37,12 @@ struct ComputeUnit::Resident {
   u64 readyAt = 0; // Never, while it is at a barrier.
   Cost::Resource port = Cost::Nothing, pipe = Cost::Nothing;
   const Instruction *instruction = nullptr;
+  const Cost *cost = nullptr; // The instruction's.
   Group *group = nullptr;
   unsigned simd = 0, slot = 0;
   u64 fetchedLine = 0, arrivedAt = 0, awaitedBarrier = 0;
   u64 scalarResults = 0, vectorResults = 0, maskResults = 0; // When every unit can see all of them.
+  u64 unfinished = 0; // A filter that passes every register whose result may be to come.
   WaveRecord trace;
   size_t traffic = 0, lines = 0, branches = 0, targets = 0; // How much of the trace it has used.
   std::vector<Result> results;
@@ -119,7 +121,7 @@ bool ComputeUnit::step(Simd &simd) {
   while (first.wait == IssueQueue::noWait) {
     unsigned place = first.place;
     Resident &wave = *simd.waves[place];
-    const Cost &cost = *wave.instruction->cost;
+    const Cost &cost = *wave.cost;
     if (cost.kind == Kind::End) {
       simd.nextEvent = now;
       retire(simd, wave);
@@ -147,16 +149,16 @@ inline u64 ComputeUnit::enqueue(Simd &simd, unsigned place) {
   return start;
 }
 
-inline void ComputeUnit::spend(Resident &wave, u64 until, Activity activity, const Instruction &cause) {
+inline void ComputeUnit::spend(Resident &wave, u64 until, Activity activity, const Cost &cause) {
   until = std::max(until, wave.readyAt); // The host could not predict a branch here.
-  chip.estimate.byInstruction[cause.cost->index][size_t(activity)] += until - std::exchange(wave.readyAt, until);
+  chip.estimate.byInstruction[cause.index][size_t(activity)] += until - std::exchange(wave.readyAt, until);
 }
 
-void ComputeUnit::issue(Simd &simd, Resident &wave) {
+SIM_INLINE void ComputeUnit::issue(Simd &simd, Resident &wave) {
   const Instruction &instruction = *wave.instruction;
-  const Cost &cost = *instruction.cost;
-  spend(wave, now, cost.pipe == Cost::Matrix ? Activity::Matrix : Activity::Issue, instruction);
-  spend(wave, now + cost.issueCycles, Activity::Issuing, instruction);
+  const Cost &cost = *wave.cost;
+  spend(wave, now, cost.pipe == Cost::Matrix ? Activity::Matrix : Activity::Issue, cost);
+  spend(wave, now + cost.issueCycles, Activity::Issuing, cost);
   for (auto [resource, cycles] : {std::pair(cost.port, cost.portCycles), std::pair(cost.pipe, cost.pipeCycles)})
     if (resource != Cost::Nothing) {
       simd.freeAt[resource] = now + cycles;
@@ -184,9 +186,10 @@ void ComputeUnit::prepare(Resident &wave) {
     if (cost.isFree)
       continue;
     if (cost.kind == Kind::Local)
-      spend(wave, wave.readyAt + cost.issueCycles, Activity::Issuing, *wave.instruction);
+      spend(wave, wave.readyAt + cost.issueCycles, Activity::Issuing, cost);
     awaitOperands(wave, cost);
     if (cost.kind != Kind::Local) {
+      wave.cost = &cost;
       wave.port = cost.port;
       wave.pipe = cost.pipe;
       __builtin_prefetch(wave.trace.traffic.data() + wave.traffic);
@@ -205,7 +208,7 @@ void ComputeUnit::fetch(Resident &wave, u32 line) {
   };
   u64 arrival = arrivalOf(line);
   arrivalOf(line + 1);
-  spend(wave, arrival, Activity::Fetch, *wave.instruction);
+  spend(wave, arrival, Activity::Fetch, *wave.instruction->cost);
 }
 
 SIM_INLINE void ComputeUnit::awaitOperands(Resident &wave, const Cost &cost) {
@@ -224,13 +227,15 @@ SIM_INLINE void ComputeUnit::awaitOperands(Resident &wave, const Cost &cost) {
         std::max({cost.drains & Footprint::SgprWritesOfScalar ? wave.scalarResults : 0,
                   cost.drains & Footprint::VgprWrites ? wave.vectorResults : 0,
                   cost.drains & (Footprint::SgprWritesOfVector | Footprint::VccWritesOfVector) ? wave.maskResults : 0});
-  if (wave.readyAt < std::max(wave.scalarResults, wave.vectorResults))
+  if (wave.unfinished & cost.readFilter && wave.readyAt < std::max(wave.scalarResults, wave.vectorResults))
     for (Registers source : cost.reads) {
+      if (!(wave.unfinished & Cost::filterOf(source)))
+        continue;
       SIM_KEEP_SMALL
       for (const Resident::Result &result : std::span(wave.results).subspan(source.first, source.count))
         ready = std::max(ready, cost.kind == Kind::Vector ? result.forVectorUnit : result.forOthers);
     }
-  spend(wave, ready, cost.pipe == Cost::Matrix ? Activity::Matrix : Activity::Dependency, *wave.instruction);
+  spend(wave, ready, cost.pipe == Cost::Matrix ? Activity::Matrix : Activity::Dependency, cost);
 }
 
 SIM_INLINE void ComputeUnit::awaitCounter(Resident &wave, Cost::Counter counter, unsigned allowed) {
@@ -238,13 +243,14 @@ SIM_INLINE void ComputeUnit::awaitCounter(Resident &wave, Cost::Counter counter,
   if (allowed >= std::min<u64>(outstanding.count, outstanding.entries.size()))
     return;
   auto [doneAt, cause] = outstanding.entries[(outstanding.count - 1 - allowed) % outstanding.entries.size()];
-  spend(wave, doneAt, cause->cost->port == Cost::LdsPort ? Activity::Lds : Activity::Memory, *cause);
+  spend(wave, doneAt, cause->port == Cost::LdsPort ? Activity::Lds : Activity::Memory, *cause);
 }
 
 SIM_INLINE void ComputeUnit::writeResults(Resident &wave, const Cost &cost) {
   bool isVector = cost.kind == Kind::Vector;
   u64 done = now + cost.latency, exported = done + (isVector ? pipeline.vectorExport : pipeline.scalarExport);
   u64 &all = isVector ? wave.vectorResults : wave.scalarResults;
+  wave.unfinished = (now < std::max(wave.scalarResults, wave.vectorResults) ? wave.unfinished : 0) | cost.writeFilter;
   all = std::max(all, exported);
   for (Registers result : cost.writes) {
     bool isMask = isVector && result.file == Sgprs;
@@ -258,7 +264,8 @@ SIM_INLINE void ComputeUnit::writeResults(Resident &wave, const Cost &cost) {
 
 void ComputeUnit::jump(Resident &wave) {
   bool isTaken = wave.trace.jumped[wave.branches++];
-  spend(wave, now + (isTaken ? pipeline.takenBranch : pipeline.untakenBranch), Activity::Fetch, *wave.instruction);
+  spend(wave, now + (isTaken ? pipeline.takenBranch : pipeline.untakenBranch), Activity::Fetch,
+        *wave.instruction->cost);
   wave.instruction = isTaken ? wave.trace.targets[wave.targets++] : wave.instruction->next.load();
   prepare(wave);
 }
@@ -273,7 +280,7 @@ void ComputeUnit::access(Resident &wave, const Cost &cost) {
   }
   if (traffic.invalidates)
     half.cache.tags.clear();
-  forEachLane(cost.counters, [&](unsigned counter) { wave.counters[counter].add(done, wave.instruction); });
+  forEachLane(cost.counters, [&](unsigned counter) { wave.counters[counter].add(done, &cost); });
 }
 
 u64 ComputeUnit::accessLines(Resident &wave, const Cost &cost, Traffic traffic) {
@@ -308,7 +315,7 @@ void ComputeUnit::arrive(Resident &wave, const Cost &cost) {
     return;
   }
   if (cost.awaitsBarrier)
-    spend(wave, group.releasedAt, Activity::Barrier, *wave.instruction);
+    spend(wave, group.releasedAt, Activity::Barrier, *wave.instruction->cost);
   wave.instruction = wave.instruction->next;
   prepare(wave);
 }
@@ -322,7 +329,7 @@ void ComputeUnit::releaseIfDue(Group &group) {
   for (Resident &wave : group.waves)
     if (wave.readyAt == never) {
       wave.readyAt = wave.arrivedAt;
-      spend(wave, group.releasedAt, Activity::Barrier, *wave.instruction);
+      spend(wave, group.releasedAt, Activity::Barrier, *wave.instruction->cost);
       wave.instruction = wave.instruction->next;
       prepare(wave);
       Simd &simd = simds[wave.simd];

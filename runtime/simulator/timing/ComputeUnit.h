@@ -61,7 +61,7 @@ private:
   void fetch(Resident &wave, u32 line);
   void awaitOperands(Resident &wave, const Cost &cost);
   void awaitCounter(Resident &wave, Cost::Counter counter, unsigned allowed);
-  void spend(Resident &wave, u64 until, Activity activity, const Instruction &cause);
+  void spend(Resident &wave, u64 until, Activity activity, const Cost &cause);
   void writeResults(Resident &wave, const Cost &cost);
   void jump(Resident &wave);
   void access(Resident &wave, const Cost &cost);

@@ -26,6 +26,10 @@ public:
     else
       priceScalar();
     llvm::erase_if(cost.reads, [](Registers some) { return !some.count; });
+    for (Registers source : cost.reads)
+      cost.readFilter |= Cost::filterOf(source);
+    for (Registers result : cost.writes)
+      cost.writeFilter |= Cost::filterOf(result);
     cost.isFree = cost.kind == Kind::Local && !cost.issueCycles && !cost.drains && cost.reads.empty();
     return cost;
   }

@@ -33,9 +33,13 @@ struct Cost {
   bool isStore = false, isAtomic = false;
   bool isFree = false; // It takes no time, and waits for nothing.
   bool signals = false, awaitsBarrier = false;
+  unsigned index = 0; // Among the decoded instructions of its kernel.
+  u64 readFilter = 0, writeFilter = 0;
   std::optional<WaitCounts> waits;
   Footprint::List reads, writes;
-  unsigned index = 0; // Among the decoded instructions of its kernel.
+
+  /// A bit for each register, modulo 64.
+  static u64 filterOf(Registers registers) { return std::rotl(lowBits(registers.count), registers.first); }
 
   bool hasTraffic() const { return kind == Kind::Memory || kind == Kind::ScalarLoad; }
 

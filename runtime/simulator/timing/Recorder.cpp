@@ -119,9 +119,9 @@ public:
     traffic->cacheCycles = std::min<unsigned>(traffic->cacheCycles + cycles, UINT8_MAX);
   }
 
-  void beforePlainLdsAccess(const Wave &wave, LdsPlaces places, unsigned laneBytes) override {
+  void beforePlainLdsAccess(const Wave &wave, LdsPlaces places, unsigned laneBytes, LaneMask lanes) override {
     if (traffic)
-      traffic->ldsCycles += BankUse::of(wave, places, laneBytes, wave.allLanes).cycles();
+      traffic->ldsCycles += BankUse::of(wave, places, laneBytes, lanes).cycles();
   }
 
   void afterCacheEvent(const Wave &, CacheEvent event) override {

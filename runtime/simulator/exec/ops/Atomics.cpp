@@ -69,11 +69,13 @@ template <const FloatFormat &format> u32 sumOfPairs(u32 old, u32 x) {
 
 float flushedSum(float old, float x) { return flushed(flushed(old) + flushed(x)); }
 
-template <class T> u64 exchange(T *place, AtomicOp::Update update, u64 data, u64 second, bool &changed) {
-  T old = __atomic_load_n(place, __ATOMIC_SEQ_CST), value;
-  do
-    value = update(old, data, second);
-  while (value != old && !__atomic_compare_exchange_n(place, &old, value, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+template <class T> u64 exchange(T *place, Space space, AtomicOp::Update update, u64 data, u64 second, bool &changed) {
+  T old = __atomic_load_n(place, __ATOMIC_SEQ_CST), value = update(old, data, second);
+  if (space == Space::Lds) // One host thread runs the whole block.
+    *place = value;
+  else
+    while (value != old && !__atomic_compare_exchange_n(place, &old, value, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+      value = update(old, data, second);
   changed |= value != old;
   return old;
 }
@@ -98,9 +100,10 @@ bool isPcieAtomic(std::string_view name) {
   return isOneOf(name, "add add_u32 add_u64 swap swap_b32 swap_b64 cmpswap cmpswap_b32 cmpswap_b64");
 }
 
-u64 applyAtomically(std::byte *place, unsigned bytes, AtomicOp::Update update, u64 data, u64 second, bool &changed) {
-  return bytes == 4 ? exchange(reinterpret_cast<u32 *>(place), update, data, second, changed)
-                    : exchange(reinterpret_cast<u64 *>(place), update, data, second, changed);
+u64 applyAtomically(std::byte *place, Space space, unsigned bytes, AtomicOp::Update update, u64 data, u64 second,
+                    bool &changed) {
+  return bytes == 4 ? exchange(reinterpret_cast<u32 *>(place), space, update, data, second, changed)
+                    : exchange(reinterpret_cast<u64 *>(place), space, update, data, second, changed);
 }
 
 } // namespace ptx2amd::sim

@@ -1,7 +1,7 @@
 // The read-modify-write operations of memory instructions.
 #pragma once
 
-#include "Basics.h"
+#include "exec/Observer.h"
 
 namespace ptx2amd::sim {
 
@@ -20,6 +20,7 @@ const AtomicOp *findAtomic(std::string_view name);
 bool isPcieAtomic(std::string_view name);
 
 /// Returns the old value, and sets `changed` if the new one differs.
-u64 applyAtomically(std::byte *place, unsigned bytes, AtomicOp::Update update, u64 data, u64 second, bool &changed);
+u64 applyAtomically(std::byte *place, Space space, unsigned bytes, AtomicOp::Update update, u64 data, u64 second,
+                    bool &changed);
 
 } // namespace ptx2amd::sim

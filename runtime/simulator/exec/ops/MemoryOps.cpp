@@ -64,26 +64,33 @@ struct Transfer : MemoryInstruction {
   Operand data, secondData;
   std::optional<Addressing> second;
 
-  /// Takes the short way for the most common access to LDS: by every lane, and within bounds. Returns false for others.
-  /// `move` gets the places of one access, and the first register of its data.
+  /// Takes the short way for an access to LDS that is within bounds. Returns false if it needs the long one.
+  /// `move` gets the places and lanes of one access, and the first register of its data.
   template <class Move> SIM_INLINE bool movesPlainly(Wave &wave, Move move) const {
+    LaneMask lanes = wave.exec();
+    if (wave.isWatchedClosely || !lanes)
+      return false;
     alignas(32) u32 offsets[maxLanes];
+    const u32 *row = wave.vgpr(addressing.vector.reg);
     u32 highest = 0;
-    forLanes(wave.lanes, [&, row = wave.vgpr(addressing.vector.reg)](size_t lane) {
-      offsets[lane] = row[lane];
-      highest = std::max(highest, row[lane]);
-    });
+    auto take = [&](size_t lane, u32 offset) { highest = std::max(highest, offsets[lane] = offset); };
+    if (lanes == wave.allLanes)
+      forLanes(wave.lanes, [&](size_t lane) { take(lane, row[lane]); });
+    else
+      forLanes(wave.lanes, lanes, [&, first = row[std::countr_zero(lanes)]](size_t lane, u32 active) {
+        take(lane, active ? row[lane] : first);
+      });
     std::vector<std::byte> &lds = wave.block->lds;
     u64 end = highest + std::max(addressing.offset, second ? second->offset : 0) + shape->bytes;
-    if (end > lds.size() || wave.exec() != wave.allLanes || wave.isWatchedClosely)
+    if (end > lds.size())
       return false;
     auto moveAt = [&](const Addressing &where, const Operand &registers) SIM_INLINE_LAMBDA {
       LdsPlaces places{lds.data() + where.offset, offsets};
       ++wave.processor->statistics.ldsAccesses;
       if (wave.isObserved)
         for (auto &observer : wave.block->observers)
-          observer->beforePlainLdsAccess(wave, places, shape->bytes);
-      move(places, wave.vgpr(registers.reg));
+          observer->beforePlainLdsAccess(wave, places, shape->bytes, lanes);
+      move(places, lanes, wave.vgpr(registers.reg));
     };
     moveAt(addressing, data);
     if (second)
@@ -116,8 +123,8 @@ struct LoadInstruction final : Transfer {
 
   SIM_INLINE static void runInLds(const Instruction &self, Wave &wave) {
     const auto &load = static_cast<const LoadInstruction &>(self);
-    if (!load.movesPlainly(wave, [&](LdsPlaces places, u32 *rows) {
-          load.shape->inLds.load(places, wave.allLanes, rows, wave.lanes);
+    if (!load.movesPlainly(wave, [&](LdsPlaces places, LaneMask lanes, u32 *rows) {
+          load.shape->inLds.load(places, lanes, rows, wave.lanes);
         }))
       load.run(wave);
   }
@@ -148,8 +155,8 @@ struct StoreInstruction final : Transfer {
 
   SIM_INLINE static void runInLds(const Instruction &self, Wave &wave) {
     const auto &store = static_cast<const StoreInstruction &>(self);
-    if (!store.movesPlainly(wave, [&](LdsPlaces places, const u32 *rows) {
-          wave.madeProgress |= store.shape->inLds.store(places, wave.allLanes, rows, wave.lanes, store.data.shift);
+    if (!store.movesPlainly(wave, [&](LdsPlaces places, LaneMask lanes, const u32 *rows) {
+          wave.madeProgress |= store.shape->inLds.store(places, lanes, rows, wave.lanes, store.data.shift);
         }))
       store.run(wave);
   }
@@ -179,8 +186,9 @@ struct AtomicInstruction final : MemoryInstruction {
       std::byte *place = access.host[lane];
       if (hasLane(access.halfOutside, lane) && (second.isOff() || (read(data, lane) ^ read(second, lane)) >> 16))
         stopLane(lane, Fault::IllegalAddress, "a 4-byte atomic changes 2 bytes past the end of its memory");
-      u64 old = applyAtomically(place, op.bytes, updateAt(wave, place, lane), read(data, lane), read(second, lane),
-                                wave.madeProgress);
+      Space space = size_t(place - wave.block->lds.data()) < wave.block->lds.size() ? Space::Lds : Space::Global;
+      u64 old = applyAtomically(place, space, op.bytes, updateAt(wave, place, space, lane), read(data, lane),
+                                read(second, lane), wave.madeProgress);
       for (unsigned word = 0; result.isVector() && word < op.bytes / 4; ++word)
         wave.vgpr(result.reg + word)[lane] = old >> 32 * word;
     });
@@ -189,13 +197,13 @@ struct AtomicInstruction final : MemoryInstruction {
     issue(wave, access);
   }
 
-  AtomicOp::Update updateAt(const Wave &wave, std::byte *place, unsigned lane) const {
-    if (u64(place) % op.bytes)
+  AtomicOp::Update updateAt(const Wave &wave, std::byte *place, Space space, unsigned lane) const {
+    if (u64(place) & (op.bytes - 1))
       stopLane(lane, Fault::MisalignedAddress, "a %u-byte atomic is misaligned by %lu", op.bytes,
                u64(place) % op.bytes);
     if (!op.flushing && !losesHostUpdates)
       return op.update;
-    bool isLds = size_t(place - wave.block->lds.data()) < wave.block->lds.size();
+    bool isLds = space == Space::Lds;
     if (!isLds && losesHostUpdates && wave.processor->regions.find(u64(place))->kind == Region::Kind::Host)
       stopLane(lane, Fault::IllegalAddress,
                "PCIe has only integer add, exchange and compare-and-swap, so %s on pinned or managed memory, or on "

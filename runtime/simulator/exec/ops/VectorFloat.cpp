@@ -62,14 +62,14 @@ template <class R, class T> R exponentOf(T a) {
 }
 
 /// Before gfx12, and in IEEE mode, a signalling NaN wins.
-template <bool greater, class T> T pick(T a, T b, Immediate ieeeMode) {
+template <bool greater, class T> SIM_INLINE T pick(T a, T b, Immediate ieeeMode) {
   if (ieeeMode && (isSignalling(a) || isSignalling(b)))
     return quieted(isSignalling(a) ? a : b);
   return pickNumber<greater>(a, b);
 }
 u32 ieeeModeOf(Decoder &decoder) { return decoder.context.ieeeMode; }
 
-template <bool first, bool second, class T> T pickTwice(T a, T b, T c, Immediate ieeeMode) {
+template <bool first, bool second, class T> SIM_INLINE T pickTwice(T a, T b, T c, Immediate ieeeMode) {
   return pick<second>(pick<first>(a, b, ieeeMode), c, ieeeMode);
 }
 

@@ -30,11 +30,17 @@ template <class T> T multiplyAdd24(T a, T b, T c) { return multiplyAdd<T>(low24(
 template <class T> T multiplyAdd24Saturated(T a, T b, T c) { return multiplyAddSaturated<T>(low24(a), low24(b), c); }
 template <class T> T multiply24Saturated(T a, T b) { return multiplyAdd24Saturated<T>(a, b, 0); }
 
-Flagged<u64> multiplyAddWide(u32 a, u32 b, u64 c) { return {u64(a) * b + c, u64(a) * b + c < c}; }
+/// By words, which is how registers hold them.
+SIM_INLINE Flagged<u64> addWide(u32 low, u32 high, u64 c) {
+  Flagged<u32> bottom = addCarryOut(low, c), top = addWithCarry(high, c >> 32, bottom.flag);
+  return {bottom.value | u64(top.value) << 32, top.flag};
+}
+Flagged<u64> multiplyAddWide(u32 a, u32 b, u64 c) { return addWide(a * b, multiplyHigh(a, b), c); }
+/// The flag is the sign of the 65-bit sum.
 Flagged<i64> multiplyAddWideSigned(i32 a, i32 b, i64 c) {
-  i64 product = i64(a) * b, sum = i64(u64(product) + c);
-  // The flag is the sign of the 65-bit sum, which is the terms' if they agree.
-  return {sum, ((product & c) | ((product ^ c) & sum)) < 0};
+  i32 high = multiplyHighSigned(a, b);
+  Flagged<u64> sum = addWide(u32(a) * b, high, c);
+  return {i64(sum.value), sum.flag != ((high ^ i32(c >> 32)) < 0)};
 }
 
 template <auto f, u32 limit> Flagged<u32> clampOnCarry(u32 a, u32 b) {
