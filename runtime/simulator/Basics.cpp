@@ -63,6 +63,7 @@ Settings readSettings() {
   result.check = !check.empty() && check != "0";
   if (result.check)
     result.threads = 1;
+  result.checksLeaks = choosesSecond("PTX2AMD_CHECK_LEAKS", "0", "1", result.error);
   result.unkindOrder = seed || result.check || result.weakMemory;
   result.timing = choosesSecond("PTX2AMD_SIM_TIMING", "0", "1", result.error);
   if (result.timing)

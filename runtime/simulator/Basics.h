@@ -83,7 +83,7 @@ struct Settings {
   std::optional<double> patience; // Seconds that a stuck kernel waits, whatever the host does.
   bool checksWaitStates = true;
   bool weakMemory = false;
-  bool check = false;
+  bool check = false, checksLeaks = false;
   bool timing = false;
   std::string lineProfile;
   std::optional<std::string> debugger; // The file that its commands come from.

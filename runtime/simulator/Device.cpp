@@ -3,7 +3,7 @@
 #include "exec/Report.h"
 #include "exec/Scheduler.h"
 #include "tools/DeviceHeap.h"
-#include "tools/Findings.h"
+#include "tools/HostChecks.h"
 
 namespace ptx2amd::sim {
 namespace {
@@ -12,7 +12,10 @@ class Simulator final : public Device {
 public:
   explicit Simulator(const Arch &arch)
       : arch(arch),
-        description{arch.name, arch.defaultWaveSize(), arch.ldsBytes(), residentBlocks, settings().threads} {}
+        description{arch.name, arch.defaultWaveSize(), arch.ldsBytes(), residentBlocks, settings().threads} {
+    addToHostChecks(memory);
+  }
+  ~Simulator() override { removeFromHostChecks(memory); }
 
   const DeviceInfo &info() const override { return description; }
 
@@ -43,14 +46,7 @@ public:
     return memory.remove(u64(start), Region::Kind::Mapping) || memory.remove(u64(start), Region::Kind::ReadOnlyMapping);
   }
 
-  void noteHostWrite(const void *start, size_t bytes) override {
-    if (!settings().check)
-      return;
-    if (auto region = memory.find(u64(start)); region && region->written) {
-      u64 offset = u64(start) - region->base;
-      std::memset(region->written.get() + offset, 1, std::min(bytes, region->size - offset));
-    }
-  }
+  Checks *checks() override { return hostChecks(); }
 
   CodeObject *load(std::span<const std::byte> elf, std::string &error) override {
     try {
@@ -87,9 +83,9 @@ public:
     try {
       return run(Launch(*kernel, dispatch, memory), epoch);
     } catch (const Stop &refusal) {
-      return {refusal.fault, "cannot launch " + demangled(kernel->name) + ": " + refusal.cause};
+      return {refusal.fault, "cannot launch " + shortName(kernel->name) + ": " + refusal.cause};
     } catch (const std::bad_alloc &) {
-      return {Fault::InvalidDispatch, "the host has no memory to launch " + demangled(kernel->name)};
+      return {Fault::InvalidDispatch, "the host has no memory to launch " + shortName(kernel->name)};
     }
   }
 
@@ -124,6 +120,8 @@ private:
 
 } // namespace
 
+extern "C" [[gnu::visibility("default")]] Checks *ptx2amdSimChecks() { return hostChecks(); }
+
 extern "C" [[gnu::visibility("default")]] Device *ptx2amdSimCreateDevice(uint32_t version, const char *targetId,
                                                                          std::string &error) {
   auto arch = Arch::parse(targetId);
@@ -133,7 +131,7 @@ extern "C" [[gnu::visibility("default")]] Device *ptx2amdSimCreateDevice(uint32_
     error = format("the simulator has no target '%s'; it has gfx9 to gfx12.0, such as gfx942 and gfx1200", targetId);
   else if (!settings().error.empty())
     error = settings().error;
-  else if (error = settings().check ? startChecking() : ""; error.empty())
+  else if (error = settings().check ? Session::instance().start() : ""; error.empty())
     return new Simulator(*arch);
   return nullptr;
 }

@@ -32,8 +32,8 @@ void offerAssembler() {
 }
 
 struct Exec : Verb {
-  std::string device, trace;
-  bool check = false;
+  std::string device, trace, suppressions;
+  bool check = false, checksLeaks = false;
   std::vector<std::string> command;
 
   void declare(Options &options) override {
@@ -41,6 +41,10 @@ struct Exec : Verb {
     options.option("--trace", trace, "FILE",
                    "Log each CUDA call to stderr, a text file, or a .json Chrome trace (PTX2AMD_TRACE)");
     options.flag("--check", check, "Run on the simulator, and report races and bad accesses (PTX2AMD_CHECK)");
+    options.flag("--leak-check", checksLeaks,
+                 "As --check, and also report memory that is never freed (PTX2AMD_CHECK_LEAKS)");
+    options.option("--suppressions", suppressions, "FILE",
+                   "As --check, but leave out the findings that this file lists (PTX2AMD_CHECK_SUPPRESSIONS)");
     options.command(command);
     options.footer("Usage: ptx2amd exec [OPTIONS] -- PROGRAM [ARGUMENT...]\n\n"
                    "Examples:\n"
@@ -53,6 +57,14 @@ struct Exec : Verb {
       return fail("name a program to run: ptx2amd exec -- PROGRAM [ARGUMENT...]", BadUsage);
     if (!std::filesystem::exists(dropInFolder() / "libcuda.so.1"))
       return fail("the drop-in libraries are missing from " + dropInFolder().string() + "; build or reinstall ptx2amd");
+    check |= checksLeaks || !suppressions.empty();
+    if (checksLeaks)
+      setenv("PTX2AMD_CHECK_LEAKS", "1", true);
+    if (!suppressions.empty()) {
+      if (access(suppressions.c_str(), R_OK))
+        return fail("cannot read '" + suppressions + "': " + std::strerror(errno));
+      setenv("PTX2AMD_CHECK_SUPPRESSIONS", std::filesystem::absolute(suppressions).c_str(), true);
+    }
     if (check && !device.empty() && !device.starts_with("sim"))
       return fail("--check needs the simulator, but --device is " + device, BadUsage);
     if (!trace.empty())

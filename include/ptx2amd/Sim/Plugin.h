@@ -12,7 +12,10 @@
 
 namespace ptx2amd::sim {
 
-inline constexpr uint32_t pluginVersion = 4;
+class CheckedWork;
+class Checks;
+
+inline constexpr uint32_t pluginVersion = 5;
 inline constexpr char pluginFileName[] = "libptx2amd-sim.so";
 inline constexpr char pluginEntryName[] = "ptx2amdSimCreateDevice";
 
@@ -40,6 +43,7 @@ struct Dispatch {
   uint32_t dynamicLdsBytes = 0;           // Added to the descriptor's fixed size.
   uint32_t stackBytes = 0;                // For each lane, added to the fixed size if the kernel has a dynamic stack.
   bool cooperative = false;               // Every block is resident at once, however many there are.
+  CheckedWork *work = nullptr;            // For the checker: its place among the work of all queues.
 };
 
 enum class Fault : uint8_t {
@@ -119,8 +123,8 @@ public:
   virtual bool addMapping(void *memory, size_t bytes, Protection protection) = 0;
   virtual bool removeMapping(void *memory) = 0;
 
-  /// Tells the checker that the host wrote these bytes. It costs nothing when the checker is off.
-  virtual void noteHostWrite(const void *memory, size_t bytes) = 0;
+  /// Null if the checker is off.
+  virtual Checks *checks() = 0;
 
   /// Copies and relocates an ELF code object. Returns null and sets `error` if it is malformed, has undefined symbols,
   /// or was built for another target.
@@ -136,7 +140,7 @@ public:
   virtual DispatchResult dispatch(const Dispatch &dispatch) = 0;
 };
 
-/// The type of the plugin's one exported function. `arch` is a processor name or target ID. Returns a device for the
+/// The type of the function pluginEntryName. `arch` is a processor name or target ID. Returns a device for the
 /// caller to delete, or null with `error` set. Do not dlclose the plugin.
 using CreateDevice = Device *(uint32_t version, const char *arch, std::string &error);
 

@@ -1,6 +1,7 @@
 // Copies and fills.
 #include "Api/Copies.h"
 #include "Array.h"
+#include "Checker.h"
 #include "Memory.h"
 #include "Stream.h"
 
@@ -66,14 +67,15 @@ void copyAsync(const CUDA_MEMCPY3D &params, CUstream stream) {
     order->submit(makeCopy(params));
 }
 
-/// Only a copy within device memory may still be running on return.
+/// Only a copy within device memory may still be running on return. Programs take even that to be over, so the checker
+/// does too.
 void copyNow(const CUDA_MEMCPY3D &params) {
   std::shared_ptr<Stream> order = streamFor(nullptr);
   if (isEmpty(params))
     return;
   Copy copy = makeCopy(params);
   order->submit(copy);
-  if (!copy.to.onDevice || !copy.from.onDevice)
+  if (!copy.to.onDevice || !copy.from.onDevice || checksCalls())
     order->synchronize();
 }
 
@@ -89,11 +91,11 @@ void fillAsync(const CUDA_MEMSET_NODE_PARAMS &params, CUstream stream) {
     order->submit(makeFill(params));
 }
 
-/// The host waits only if it could see the memory itself.
+/// The host waits only if it could see the memory itself, or as in copyNow for the checker.
 void fillNow(const CUDA_MEMSET_NODE_PARAMS &params) {
   fillAsync(params, nullptr);
   const Allocation *allocation = findAllocation(params.dst);
-  if (allocation && (allocation->kind != Allocation::OnDevice || allocation->syncOperations))
+  if (allocation && (allocation->kind != Allocation::OnDevice || allocation->syncOperations || checksCalls()))
     streamFor(nullptr)->synchronize();
 }
 

@@ -1,5 +1,6 @@
 #include "Trace.h"
 
+#include "Checker.h"
 #include "Driver.h"
 #include "ptx2amd/Base/Files.h"
 
@@ -119,7 +120,7 @@ uint64_t nowInNanoseconds() {
 }
 
 uint64_t beginTrace() {
-  if (!immortal<Sink>().isOn() || insideCall)
+  if ((!immortal<Sink>().isOn() && !checksCalls()) || insideCall)
     return 0;
   insideCall = true;
   providers = {};
@@ -128,6 +129,10 @@ uint64_t beginTrace() {
 
 void endTrace(const kit::CallRecord &record) {
   insideCall = false;
+  if (checksCalls())
+    checkCall(record);
+  if (!immortal<Sink>().isOn())
+    return;
   if (record.succeeded && std::string_view(record.name) == "cuGetExportTable") // Only our own libraries get a table.
     return;
   Fields fields;

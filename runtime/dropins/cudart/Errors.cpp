@@ -27,4 +27,8 @@ int cudaGetLastError() { return traced(__func__, std::exchange(lastError, cudaSu
 
 int cudaPeekAtLastError() { return traced(__func__, lastError); }
 
+// The checker learns from these that the program has looked at an error.
+const char *cudaGetErrorName(int code) { return statusName(code ? traced(__func__, code) : code); }
+const char *cudaGetErrorString(int code) { return statusText(code ? traced(__func__, code) : code); }
+
 } // namespace ptx2amd::cudart

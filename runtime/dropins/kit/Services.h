@@ -58,7 +58,8 @@ struct DriverServices {
   /// One for each length that the table has had. The driver answers all, and a library asks for the last.
   static constexpr CUuuid ids[] = {{"ptx2amd-calls-2"}, {"ptx2amd-calls-3"}};
 
-  /// Returns the time if the trace is on and this is the program's own call rather than a nested one, else 0.
+  /// Returns the time if the trace or the checker is on, and this is the program's own call rather than a nested one,
+  /// else 0.
   uint64_t (*beginTrace)();
   void (*endTrace)(const CallRecord &record);
   /// Sets whether stream 0 means the per-thread stream on this thread, and returns the old setting.

@@ -98,13 +98,13 @@ std::string Memory::locate(u64 address) const {
   auto after = regions.upper_bound(address);
   const Region *below = after == regions.begin() ? nullptr : std::prev(after)->second.get();
   if (below && below->holds(address))
-    return format("%lu bytes into %s", address - below->base, below->describe().c_str());
+    return below->locate(address);
   u64 past = below ? address - below->base - below->size : near;
   u64 before = after == regions.end() ? near : after->first - address;
   if (std::min(past, before) >= adjacent)
     for (auto region = freed.rbegin(); region != freed.rend(); ++region)
       if (region->holds(address))
-        return format("%lu bytes into %s, which was freed", address - region->base, region->describe().c_str());
+        return region->locate(address) + ", which was freed";
   if (std::min(past, before) >= near)
     return "in no allocation";
   if (past <= before)

@@ -20,13 +20,15 @@ struct Region {
   u64 base;
   u64 size;
   std::shared_ptr<void> storage;
-  std::shared_ptr<u8> written; // For the checker: a flag for each byte.
+  std::shared_ptr<u8> written; // For the checker: for each byte 0, or the size of the widest store to it.
   std::shared_ptr<DeviceHeap> heap;
 
   bool holds(u64 address) const { return address - base < size; }
   bool writable() const { return kind != Kind::Constants && kind != Kind::Arguments && kind != Kind::ReadOnlyMapping; }
   bool isMapping() const { return kind == Kind::Mapping || kind == Kind::ReadOnlyMapping; }
   std::string describe() const;
+  /// "4 bytes into the 256-byte allocation at 0x1000"
+  std::string locate(u64 address) const { return format("%lu bytes into %s", address - base, describe().c_str()); }
 };
 
 /// Zeroed host memory with a gap on each side, so that a small overrun does not land in a neighbour.

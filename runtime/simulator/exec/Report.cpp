@@ -1,13 +1,12 @@
 #include "Report.h"
 
 #include "Image.h"
-#include "ptx2amd/Support/Names.h"
 
 namespace ptx2amd::sim {
 
-std::string demangled(const std::string &name) {
-  // The compiler's variants of a kernel are called NAME.SUFFIX.
-  return readableName(name.starts_with("_Z") ? name.substr(0, name.find('.')) : name);
+std::string placeOf(const Image &image, u64 address) {
+  SourcePosition position = image.sourceLines().inUserCode(address);
+  return position.line ? position.describe() : format("instruction 0x%lx", address - image.base());
 }
 
 Coordinates coordinatesOf(u64 linear, const Coordinates &size) {
@@ -38,7 +37,7 @@ std::string describeInstruction(const Kernel &kernel, u64 address) {
 }
 
 std::string describeStop(const Stop &stop, const Launch &launch, const Wave *wave) {
-  std::string text = stop.cause + "\n  in kernel " + demangled(launch.kernel.name);
+  std::string text = stop.cause + "\n  in kernel " + shortName(launch.kernel.name);
   if (wave) {
     unsigned lane = stop.lane >= 0 ? stop.lane : wave->firstActiveLane();
     text += ", " + describeThread(launch, *wave, lane) + describeInstruction(launch.kernel, wave->current->address);

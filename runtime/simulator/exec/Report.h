@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Launch.h"
+#include "Names.h"
 #include "Observer.h"
 
 namespace ptx2amd::sim {
@@ -17,7 +18,8 @@ std::string describeThread(const Launch &launch, const Coordinates &block, unsig
 std::string describeThread(const Launch &launch, const Wave &wave, unsigned lane);
 /// A line for each source position of an instruction, one for its PTX and one for its text, each after a newline.
 std::string describeInstruction(const Kernel &kernel, u64 address);
-std::string demangled(const std::string &name);
+/// The line of an instruction in the user's code, or else its offset.
+std::string placeOf(const Image &image, u64 address);
 
 /// "a 4-byte load"
 std::string describeAccess(Access::Kind kind, unsigned bytes);

@@ -35,7 +35,7 @@ public:
   void finish() override {
     if (isOverLimit())
       std::fprintf(stderr, "ptx2amd: warning: %s is not timed: its trace passed %lu MiB; give each block less work\n",
-                   demangled(launch.kernel.name).c_str(), mostTraceBytes >> 20);
+                   shortName(launch.kernel.name).c_str(), mostTraceBytes >> 20);
     if (added == launch.blockCount())
       model.finish();
     else

@@ -3,6 +3,7 @@
 #include "DeviceHeap.h"
 #include "Findings.h"
 #include "Races.h"
+#include "StreamOrder.h"
 #include "exec/Image.h"
 
 #include <algorithm>
@@ -48,7 +49,9 @@ public:
       std::fprintf(stderr,
                    "ptx2amd: note: '%s' has no probes, so it is checked only in part; load its PTX, or compile it "
                    "with --probes=check\n",
-                   demangled(launch.kernel.name).c_str());
+                   shortName(launch.kernel.name).c_str());
+    if (work)
+      work->launch(launch.kernel);
   }
 
   std::unique_ptr<Observer> observe() override;
@@ -63,6 +66,7 @@ public:
   Findings findings;
   GridHistory history;
   const bool hasProbes;
+  Work *const work = hasProbes ? static_cast<Work *>(launch.dispatch.work) : nullptr;
   /// A loop that looks for a value beyond the bounds would never end.
   u64 excusesLeft = 1 << 16;
 };
@@ -102,7 +106,7 @@ public:
       if (!checker.hasProbes && space != Space::Scratch)
         check(event);
       else // The device library and the compiler's own stores have no probes.
-        markWritten(event, /*isWritten=*/true);
+        markWritten(event, 1);
     });
   }
 
@@ -175,7 +179,7 @@ private:
     case ProbeKind::Variable:
       return startVariable(first, probe.numbers[0], thread);
     case ProbeKind::Allocate:
-      return allocate(first, probe.value(*wave, lane, 1), lane);
+      return allocate(first, probe.value(*wave, lane, 1));
     case ProbeKind::Free:
       if (const Region *region = wave->processor->regions.find(first); region && region->heap)
         region->heap->free(first);
@@ -239,6 +243,9 @@ private:
     for (u64 address = event.address; address < event.address + std::min<u64>(bytes, event.data.size()); address += 4)
       if (const Cell *cell = cellAt(event.space, address))
         ordering.observe(thread, *cell);
+    if (const Region *region =
+            checker.work && event.space == Space::Global ? wave->processor->regions.find(flat) : nullptr)
+      checker.work->observe(*region);
   }
 
   /// A local variable is new at each call.
@@ -251,13 +258,13 @@ private:
     std::fill_n(written.data() + offset, bytes, 0);
   }
 
-  void allocate(u64 start, u64 bytes, unsigned lane) {
+  void allocate(u64 start, u64 bytes) {
     const Region *region = wave->processor->regions.find(start);
     if (!region || !region->heap || bytes > region->base + region->size - start)
       return;
     region->heap->allocate(start, bytes);
     checker.history.forget(start, bytes);
-    markWritten({.bytes = unsigned(bytes), .lane = lane, .address = start, .region = region}, /*isWritten=*/false);
+    std::fill_n(region->written.get() + (start - region->base), bytes, 0);
   }
 
   /// "offset 8 of the 64-byte shared array 'tile'"
@@ -313,13 +320,35 @@ private:
     }
     if (event.isDiscarded)
       return;
+    if (checker.work && event.region && event.region->writable())
+      tellOtherStreams(event);
     if (event.kind != Kind::Store)
       checkWritten(event);
     if (event.kind != Kind::Load)
-      markWritten(event, /*isWritten=*/true);
+      markWritten(event, std::min<size_t>(event.bytes, event.data.size()));
     bool isShared = event.space == Space::Lds;
     if (isShared || (checker.hasProbes && event.region && event.region->writable()))
       checkRaces(event, isShared ? Finding::Race : Finding::GlobalRace);
+  }
+
+  void tellOtherStreams(const Event &event) {
+    if (event.isStrong && event.kind != Kind::Load)
+      checker.work->signal(*event.region);
+    // Nothing shows how malloc hands a block from one kernel to another.
+    if ((event.isStrong && event.kind == Kind::Load) || (event.region->heap && event.region->heap->isInUse()) ||
+        storesWhatIsThere(event))
+      return;
+    checker.work->touch(
+        event.address, event.bytes,
+        {event.isStrong ? Kind::Atomic : event.kind, u32(wave->current->address - launch.kernel.image->base())});
+  }
+
+  bool storesWhatIsThere(const Event &event) {
+    if (event.kind != Kind::Store || event.bytes > event.data.size())
+      return false;
+    const u8 *flags = writtenFlags(event);
+    return (!flags || *flags) &&
+           !std::memcmp(reinterpret_cast<const void *>(event.address), event.data.data(), event.bytes);
   }
 
   /// A flag for each byte of the access, or null if none is kept.
@@ -333,9 +362,10 @@ private:
     return &flags[event.address];
   }
 
-  void markWritten(const Event &event, bool isWritten) {
+  void markWritten(const Event &event, u8 width) {
     if (u8 *flags = writtenFlags(event))
-      std::memset(flags, isWritten, event.bytes);
+      for (u8 &flag : std::span(flags, event.bytes))
+        flag = std::max(flag, width);
   }
 
   /// An element with one written byte may well be a narrow value and its padding.

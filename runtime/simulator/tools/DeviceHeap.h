@@ -24,6 +24,8 @@ public:
       found->second.isFreed = true;
   }
 
+  bool isInUse() const { return isUsed; }
+
   /// Says where an access lies, unless that is within a live block.
   std::optional<std::string> locateStray(u64 address, u64 bytes) const {
     if (!isUsed)

@@ -1,13 +1,12 @@
-// Prints what the checker finds: each distinct finding once in a process, however many threads and launches repeat it.
+// Counts what the checker finds in a launch, and describes each distinct finding once.
 #pragma once
 
+#include "Session.h"
 #include "exec/Report.h"
 
 #include <map>
 
 namespace ptx2amd::sim {
-
-enum class Finding : u8 { Bounds, Alignment, Uninitialised, Race, GlobalRace, Mask, Fault };
 
 /// The findings of one launch.
 class Findings {
@@ -16,8 +15,7 @@ public:
   Findings(const Launch &launch, Tool *debugger);
   ~Findings();
 
-  /// False if PTX2AMD_CHECK_IGNORE names it.
-  bool wants(Finding kind) const { return !(ignored >> unsigned(kind) & 1); }
+  bool wants(Finding kind) const { return session.wants(kind); }
 
   /// Notes a finding at the wave's instruction. `other` is the address of a second instruction that is involved.
   /// `describe` returns a Stop, and is called only for the first of its kind there.
@@ -40,11 +38,9 @@ private:
 
   const Launch &launch;
   Tool *debugger;
-  u32 ignored;
+  Session &session = Session::instance();
   std::map<Site, u64> counts;
+  std::set<Site> suppressed;
 };
-
-/// Makes a process with findings end in failure. Returns a message if the checker's settings are bad.
-std::string startChecking();
 
 } // namespace ptx2amd::sim

@@ -2,6 +2,7 @@
 
 #include "SimMemory.h"
 #include "core/SharedFile.h"
+#include "ptx2amd/Sim/Checks.h"
 
 #include <bit>
 
@@ -111,6 +112,8 @@ public:
       std::memcpy(copy, address, bytes);
       munmap(copy, bytes);
       file.map(address, bytes);
+      if (sim::Checks *checks = device.checks())
+        checks->assumeWritten(address, bytes);
     }
     return std::bit_cast<ptx2amd_memory_key>(Key{entry->second.name()});
   }

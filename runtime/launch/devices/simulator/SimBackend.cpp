@@ -4,6 +4,7 @@
 #include "SimMemory.h"
 #include "SimQueue.h"
 #include "core/OwnFolder.h"
+#include "ptx2amd/Sim/Checks.h"
 
 #include <algorithm>
 #include <cstring>
@@ -149,11 +150,13 @@ public:
     return createSimQueue(device, fault, std::move(worker));
   }
 
-  std::unique_ptr<Marker> createMarker() override { return createSimMarker(); }
+  std::unique_ptr<Marker> createMarker() override { return createSimMarker(device); }
 
   void wait() override {
     for (const std::shared_ptr<Worker> &worker : liveWorkers())
       worker->wait();
+    if (sim::Checks *checks = device.checks())
+      checks->noteHostWaitForAll();
   }
 
   /// A running kernel must not see LLVM's destructors, and an endless one must not keep the process alive.

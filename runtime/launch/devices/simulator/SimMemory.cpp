@@ -1,8 +1,19 @@
 #include "SimMemory.h"
 
 #include "core/Error.h"
+#include "ptx2amd/Sim/Checks.h"
 
 namespace ptx2amd::runtime {
+namespace {
+
+/// The checker does not follow what a device writes to memory that is not its own.
+void expose(sim::Device &device, void *start, size_t bytes) {
+  device.registerHostMemory(start, bytes);
+  if (sim::Checks *checks = device.checks())
+    checks->assumeWritten(start, bytes);
+}
+
+} // namespace
 
 SimMemory &SimMemory::instance() {
   static auto *memory = new SimMemory; // Never destroyed: programs free memory from their own exit handlers.
@@ -36,7 +47,7 @@ void SimMemory::add(sim::Device &owner, Kind kind, void *start, size_t bytes) {
     inUse[&owner] += bytes;
   for (sim::Device *device : devices)
     if (maps(device, range))
-      device->registerHostMemory(start, bytes);
+      expose(*device, start, bytes);
 }
 
 std::optional<SimMemory::Range> SimMemory::take(Kind kind, void *start) {
@@ -73,7 +84,7 @@ void SimMemory::setAccess(sim::Device &device, sim::Device &peer, bool enabled) 
     if (!changed || range.owner != &peer || (range.kind != Kind::Device && range.kind != Kind::Variable))
       continue;
     if (enabled)
-      device.registerHostMemory(reinterpret_cast<void *>(address), range.bytes);
+      expose(device, reinterpret_cast<void *>(address), range.bytes);
     else
       device.unregisterHostMemory(reinterpret_cast<void *>(address));
   }
@@ -117,12 +128,6 @@ bool SimMemory::knows(const void *start, size_t bytes) {
     return false;
   throw Error(PTX2AMD_INVALID_VALUE, bytes, " bytes at offset ", offset, " run past the end of an allocation of ",
               range.bytes);
-}
-
-void SimMemory::noteWrite(const void *start, size_t bytes) {
-  std::shared_lock lock(mutex);
-  for (sim::Device *device : devices)
-    device->noteHostWrite(start, bytes);
 }
 
 } // namespace ptx2amd::runtime

@@ -34,7 +34,6 @@ public:
 
   /// False for ordinary host memory. Throws if the bytes start in device memory and run past its end.
   bool knows(const void *start, size_t bytes);
-  void noteWrite(const void *start, size_t bytes);
 
 private:
   struct Range {

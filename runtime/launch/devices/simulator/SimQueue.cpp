@@ -3,6 +3,7 @@
 #include "SimMemory.h"
 #include "core/Arguments.h"
 #include "core/Profile.h"
+#include "ptx2amd/Sim/Checks.h"
 
 #include <cstring>
 #include <future>
@@ -12,35 +13,57 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+/// What the checker knows of a place in a queue. It is null while the checker is off.
+using Past = std::shared_ptr<sim::Past>;
+
+/// Tells the checker if the host has seen that a place is reached.
+bool noteIfReached(sim::Device &device, const Past &past, bool isReached) {
+  if (past && isReached)
+    device.checks()->noteHostWait(*past);
+  return isReached;
+}
+
 class SimMarker : public Marker {
 public:
-  using Time = std::shared_future<Clock::time_point>;
+  struct Record {
+    std::shared_future<Clock::time_point> time;
+    Past past;
 
-  Time latest() {
+    bool isReached() const {
+      return !time.valid() || time.wait_for(Clock::duration::zero()) == std::future_status::ready;
+    }
+  };
+
+  explicit SimMarker(sim::Device &device) : device(device) {}
+
+  Record latest() {
     std::lock_guard lock(mutex);
-    return time;
+    return record;
   }
-  void set(Time newTime) {
+  void set(Record newRecord) {
     std::lock_guard lock(mutex);
-    time = std::move(newTime);
+    record = std::move(newRecord);
   }
 
   bool reached() override {
-    Time last = latest();
-    return !last.valid() || last.wait_for(Clock::duration::zero()) == std::future_status::ready;
+    Record last = latest();
+    return noteIfReached(device, last.past, last.isReached());
   }
   void wait() override {
-    if (Time last = latest(); last.valid())
-      last.wait();
+    Record last = latest();
+    if (last.time.valid())
+      last.time.wait();
+    noteIfReached(device, last.past, /*isReached=*/true);
   }
   float millisecondsSince(Marker &start) override {
-    auto elapsed = latest().get() - dynamic_cast<SimMarker &>(start).latest().get();
+    auto elapsed = latest().time.get() - dynamic_cast<SimMarker &>(start).latest().time.get();
     return std::chrono::duration<float, std::milli>(elapsed).count();
   }
 
 private:
+  sim::Device &device;
   std::mutex mutex;
-  Time time;
+  Record record;
 };
 
 ptx2amd_status statusOf(sim::Fault fault) {
@@ -80,11 +103,17 @@ void writeProfile(std::string_view start, const sim::DispatchResult &result, Clo
 }
 
 void copyRows(void *to, size_t toPitch, const void *from, size_t fromPitch, Rows rows) {
-  for (size_t row = 0; row < rows.count; ++row) {
-    char *target = static_cast<char *>(to) + row * toPitch;
-    std::memmove(target, static_cast<const char *>(from) + row * fromPitch, rows.bytes);
-    SimMemory::instance().noteWrite(target, rows.bytes);
-  }
+  for (size_t row = 0; row < rows.count; ++row)
+    std::memmove(static_cast<char *>(to) + row * toPitch, static_cast<const char *>(from) + row * fromPitch,
+                 rows.bytes);
+}
+
+auto copying(void *to, size_t toPitch, const void *from, size_t fromPitch, Rows rows) {
+  return [=](sim::CheckedWork *checked) {
+    if (checked)
+      checked->copy({to, toPitch, rows.bytes, rows.count}, {from, fromPitch, rows.bytes, rows.count});
+    copyRows(to, toPitch, from, fromPitch, rows);
+  };
 }
 
 void fillRows(void *to, size_t pitch, uint32_t value, uint32_t elementBytes, Rows rows) {
@@ -120,27 +149,39 @@ private:
 class SimQueue : public Queue {
 public:
   SimQueue(sim::Device &device, StickyFault &fault, std::shared_ptr<Worker> worker)
-      : device(device), fault(fault), worker(std::move(worker)) {}
+      : device(device), fault(fault), worker(std::move(worker)),
+        checkedQueue(device.checks() ? device.checks()->createQueue() : nullptr) {}
   ~SimQueue() override { worker->close(); }
 
   void copy(void *to, size_t toPitch, const void *from, size_t fromPitch, Rows rows) override {
     bool knowsTarget = SimMemory::instance().knows(to, rows.extent(toPitch));
     bool knowsSource = SimMemory::instance().knows(from, rows.extent(fromPitch));
     if (knowsTarget && knowsSource)
-      return submit([=] { copyRows(to, toPitch, from, fromPitch, rows); });
+      return submit(copying(to, toPitch, from, fromPitch, rows));
     if (!knowsTarget || worker->idle()) {
+      std::unique_lock lock = lockOrder();
+      auto task = checked(copying(to, toPitch, from, fromPitch, rows));
       worker->wait();
-      return copyRows(to, toPitch, from, fromPitch, rows);
+      task();
+      lock = {};
+      noteIfReached(device, past(), !knowsTarget);
+      return;
     }
     std::vector<char> staged(rows.bytes * rows.count);
     copyRows(staged.data(), rows.bytes, from, fromPitch, rows);
-    submit([=, staged = std::move(staged)] { copyRows(to, toPitch, staged.data(), rows.bytes, rows); });
+    submit([=, staged = std::move(staged)](sim::CheckedWork *checked) {
+      copying(to, toPitch, staged.data(), rows.bytes, rows)(checked);
+    });
   }
 
   void fill(void *to, size_t pitch, uint32_t value, uint32_t elementBytes, Rows rows) override {
     if (!SimMemory::instance().knows(to, rows.extent(pitch)))
       throw Error(PTX2AMD_INVALID_VALUE, "the device cannot reach the memory to fill");
-    submit([=] { fillRows(to, pitch, value, elementBytes, rows); });
+    submit([=](sim::CheckedWork *checked) {
+      if (checked)
+        checked->fill({to, pitch, rows.bytes, rows.count});
+      fillRows(to, pitch, value, elementBytes, rows);
+    });
   }
 
   void dispatch(const Dispatch &launch) override {
@@ -153,8 +194,10 @@ public:
                          .stackBytes = launch.stackBytes - fixedStack,
                          .cooperative = launch.cooperative};
     submit([&device = device, &fault = fault, packet, state, profile = std::string(launch.profile),
-            arguments = buildArguments(launch, {}, state ? state->address() : nullptr)]() mutable {
+            arguments =
+                buildArguments(launch, {}, state ? state->address() : nullptr)](sim::CheckedWork *checked) mutable {
       packet.arguments = arguments;
+      packet.work = checked;
       Clock::time_point start = Clock::now();
       sim::DispatchResult result = device.dispatch(packet);
       if (!profile.empty())
@@ -166,11 +209,19 @@ public:
     });
   }
 
-  void call(std::function<void()> function) override { worker->submit(std::move(function)); }
+  void call(std::function<void()> function) override {
+    submitAlways([function = std::move(function)](sim::CheckedWork *checked) {
+      if (checked)
+        checked->beforeHostFunction();
+      function();
+      if (checked)
+        checked->afterHostFunction();
+    });
+  }
 
   void record(Marker &marker) override {
     auto time = std::make_shared<std::promise<Clock::time_point>>();
-    dynamic_cast<SimMarker &>(marker).set(time->get_future());
+    dynamic_cast<SimMarker &>(marker).set({time->get_future(), past()});
     if (worker->idle())
       time->set_value(Clock::now());
     else
@@ -178,26 +229,63 @@ public:
   }
 
   void waitFor(Marker &marker) override {
-    SimMarker::Time time = dynamic_cast<SimMarker &>(marker).latest();
-    if (time.valid() && time.wait_for(Clock::duration::zero()) != std::future_status::ready)
-      worker->submit([time] { time.wait(); });
+    SimMarker::Record record = dynamic_cast<SimMarker &>(marker).latest();
+    if (!record.isReached())
+      worker->submit([time = record.time] { time.wait(); });
+    if (record.past)
+      checkedQueue->waitFor(*record.past);
   }
 
-  bool idle() override { return worker->idle(); }
-  void wait() override { worker->wait(); }
+  bool idle() override {
+    Past submitted = past();
+    return noteIfReached(device, submitted, worker->idle());
+  }
+  void wait() override {
+    Past submitted = past();
+    worker->wait();
+    noteIfReached(device, submitted, /*isReached=*/true);
+  }
 
 private:
+  /// The checker must see work in the order in which it runs, even if several threads submit it.
+  std::unique_lock<std::mutex> lockOrder() {
+    return checkedQueue ? std::unique_lock(orderMutex) : std::unique_lock<std::mutex>();
+  }
+
+  Past past() {
+    std::unique_lock lock = lockOrder();
+    return checkedQueue ? checkedQueue->past() : nullptr;
+  }
+
+  /// Gives the work its place in the checker's order.
+  template <class Work> std::function<void()> checked(Work work) {
+    return [work = std::move(work), place = checkedQueue ? checkedQueue->submit() : nullptr]() mutable {
+      if (place)
+        place->start();
+      work(place.get());
+      if (place)
+        place->finish();
+    };
+  }
+
+  template <class Work> void submitAlways(Work work) {
+    std::unique_lock lock = lockOrder();
+    worker->submit(checked(std::move(work)));
+  }
+
   /// For work that a fault cancels.
   template <class Work> void submit(Work work) {
-    worker->submit([&fault = fault, work = std::move(work)]() mutable {
+    submitAlways([&fault = fault, work = std::move(work)](sim::CheckedWork *checked) mutable {
       if (!fault.stopsWork())
-        work();
+        work(checked);
     });
   }
 
   sim::Device &device;
   StickyFault &fault;
   std::shared_ptr<Worker> worker;
+  std::unique_ptr<sim::CheckedQueue> checkedQueue;
+  std::mutex orderMutex;
 };
 
 } // namespace
@@ -206,6 +294,6 @@ std::unique_ptr<Queue> createSimQueue(sim::Device &device, StickyFault &fault, s
   return std::make_unique<SimQueue>(device, fault, std::move(worker));
 }
 
-std::unique_ptr<Marker> createSimMarker() { return std::make_unique<SimMarker>(); }
+std::unique_ptr<Marker> createSimMarker(sim::Device &device) { return std::make_unique<SimMarker>(device); }
 
 } // namespace ptx2amd::runtime

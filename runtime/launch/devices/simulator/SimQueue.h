@@ -8,6 +8,6 @@
 namespace ptx2amd::runtime {
 
 std::unique_ptr<Queue> createSimQueue(sim::Device &device, StickyFault &fault, std::shared_ptr<Worker> worker);
-std::unique_ptr<Marker> createSimMarker();
+std::unique_ptr<Marker> createSimMarker(sim::Device &device);
 
 } // namespace ptx2amd::runtime

@@ -1,0 +1,12 @@
+// The checker's view of the program's own calls: errors that it ignores, double frees and leaks.
+#pragma once
+
+#include "kit/Services.h"
+
+namespace ptx2amd::cuda {
+
+/// Whether the simulator's checker is to see the calls. It may not have been loaded yet.
+bool checksCalls();
+void checkCall(const kit::CallRecord &call);
+
+} // namespace ptx2amd::cuda

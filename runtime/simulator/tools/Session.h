@@ -1,0 +1,73 @@
+// The checker's findings in the whole process: which ones the user wants, their printing, and the exit status.
+#pragma once
+
+#include "Basics.h"
+#include "ptx2amd/Sim/Checks.h"
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <vector>
+
+namespace ptx2amd::sim {
+
+struct Announcement {
+  Finding kind;
+  std::string headline; // One line. Findings that share it are printed once.
+  std::string message;
+  std::string fullNames; // What the message has shortened, for suppressions to match.
+};
+
+class Session {
+public:
+  enum class Outcome : u8 { Suppressed, Repeated, New };
+
+  /// It is never destroyed, because a launch may outlive the exit handlers.
+  static Session &instance();
+
+  /// Makes a process with findings end in failure. Returns a message if the checker's settings are bad.
+  std::string start();
+
+  bool wants(Finding kind) const { return !(ignored >> unsigned(kind) & 1); }
+  Outcome announce(const Announcement &finding);
+  /// Adds to the summary, which `ptx2amd exec --check` makes for all the processes that it has started.
+  static void count(const std::map<std::string, u64> &timesByHeadline);
+  /// Announces a finding and counts it.
+  void report(const Announcement &finding, u64 times = 1);
+
+  // See Checks.
+  void hold(u64 key, Announcement finding);
+  void withdraw(Finding kind, u64 key);
+  void announceHeld(Finding kind);
+
+  void finish();
+
+private:
+  struct Suppression {
+    u32 kinds;
+    std::string pattern;
+  };
+  struct Held {
+    Announcement finding;
+    u64 times = 0;
+  };
+
+  Session();
+  void readIgnored(std::string words);
+  void readSuppressions(const char *path);
+  bool isSuppressed(const Announcement &finding) const;
+
+  u32 ignored = 0;
+  std::vector<Suppression> suppressions;
+  std::string error;
+
+  std::mutex mutex;
+  std::set<std::string> announced;
+  std::map<std::pair<Finding, u64>, std::map<std::string, Held>> held;
+  int process = 0, exitStatus = 0;
+};
+
+/// "race in shared memory"
+std::string titleOf(Finding kind);
+
+} // namespace ptx2amd::sim
