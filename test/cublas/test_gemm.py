@@ -249,7 +249,7 @@ def test_the_large_tiling_moves_no_sums_in_its_loop():
     """Its guarded stores make it a long function, whose webs of phis are cut. The sums share only their first zero."""
     command = [paths.PTX2AMD, paths.DROP_INS / "blas" / "kernels.ptx", "--kernel=gemm_f32_large", "--arch=gfx1200"]
     assembly = subprocess.check_output([*command, "--emit=asm", "-o", "-"], text=True)
-    loop = re.search(r"Loop Header.*s_barrier_signal", assembly, re.DOTALL)[0]
+    loop = "".join(block for block in re.split(r"\n(?=\.LBB|; %bb)", assembly) if "Depth=" in block)
     sums = set(re.findall(r"fmac_f32\S* (v\d+)", loop))
     assert len(sums) >= 64
     assert not sums & set(re.findall(r"mov_b32\S* v\d+, (v\d+)", loop))

@@ -56,20 +56,26 @@ template <typename T> struct Output {
       : c(gemm.c, batch), d(gemm.d, batch), alpha(valueOf<T>(gemm.alpha)), beta(valueOf<T>(gemm.beta)) {}
 
   template <typename Stored> DEVICE void write(int row, Index column, T sum) const {
+    blend(&c.at<Stored>(row, column), &d.at<Stored>(row, column), sum);
+  }
+
+  template <typename Stored> DEVICE void blend(Global<Stored> *from, Global<Stored> *to, T sum) const {
     T value = alpha * sum;
     if (beta != 0)
-      value += beta * T(c.at<Stored>(row, column));
-    d.at<Stored>(row, column) = Stored(value);
+      value += beta * T(*from);
+    *to = Stored(value);
   }
 
   /// For four rows, or as many as lie before `rows`.
   template <typename Stored> DEVICE void writeRun(int row, int rows, Index column, Run<T> sums) const {
     Global<Stored> *from = &c.at<Stored>(row, column), *to = &d.at<Stored>(row, column);
     if (c.rowStride != 1 || d.rowStride != 1 || row + 4 > rows || (Index(from) | Index(to)) % sizeof(Run<Stored>)) {
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-        if (row + i < rows)
-          write<Stored>(row + i, column, sums[i]);
+#pragma unroll 1
+      for (int end = __builtin_elementwise_min(row + 4, rows); row < end;
+           ++row, from += c.rowStride, to += d.rowStride) {
+        blend(from, to, sums[0]);
+        sums = sums.yzww;
+      }
       return;
     }
     Run<T> values = alpha * sums;

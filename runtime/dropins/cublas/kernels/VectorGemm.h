@@ -61,9 +61,6 @@ template <typename T, Tiling Shape, typename Columns>
 DEVICE void vectorGemm(const Gemm &gemm, Corner corner, Columns &b) {
   constexpr int depth = vectorDepth, Tile = Shape.rows, across = Shape.threads == 64 ? 8 : 16, Side = Tile / across;
   static_assert(across * across == Shape.threads && Shape.columns == Tile);
-  struct alignas(16) Run {
-    T items[4];
-  };
   static SHARED Slice<T, Tile> aSlice, bSlice;
 
   Output<T> output(gemm, BLOCK_INDEX(z));
@@ -82,15 +79,15 @@ DEVICE void vectorGemm(const Gemm &gemm, Corner corner, Columns &b) {
     for (int first = 0; first < depth && first < ready; first += 4)
 #pragma unroll
       for (int k = first; k < first + 4; ++k) {
-        Run x[Side / 4], y[Side / 4];
+        Run<T> x[Side / 4], y[Side / 4];
 #pragma unroll
         for (int i = 0; i < Side; i += 4) {
-          x[i / 4] = *(Run *)&aSlice[k][row + offset(i)];
-          y[i / 4] = *(Run *)&bSlice[k][column + offset(i)];
+          x[i / 4] = *(Run<T> *)&aSlice[k][row + offset(i)];
+          y[i / 4] = *(Run<T> *)&bSlice[k][column + offset(i)];
         }
 #pragma unroll
         for (int i = 0; i < Side * Side; ++i)
-          sums[i / Side][i % Side] += x[i % Side / 4].items[i % 4] * y[i / Side / 4].items[i / Side % 4];
+          sums[i / Side][i % Side] += x[i % Side / 4][i % 4] * y[i / Side / 4][i / Side % 4];
       }
     if (left <= 0)
       break;
@@ -103,13 +100,11 @@ DEVICE void vectorGemm(const Gemm &gemm, Corner corner, Columns &b) {
   b.placeColumns();
 #pragma unroll
   for (int j = 0; j < Side; ++j)
-    if (int n = corner.column + column + offset(j); n < gemm.n) {
-      Index place = b.placeOf(n);
+    if (int n = corner.column + column + offset(j); n < gemm.n)
 #pragma unroll
-      for (int i = 0; i < Side; ++i)
-        if (int m = corner.row + row + offset(i); m < gemm.m)
-          output.template write<T>(m, place, sums[j][i]);
-    }
+      for (int i = 0; i < Side; i += 4)
+        output.template writeRun<T>(corner.row + row + offset(i), gemm.m, b.placeOf(n),
+                                    Run<T>{sums[j][i], sums[j][i + 1], sums[j][i + 2], sums[j][i + 3]});
 }
 
 } // namespace ptx2amd::blas
