@@ -77,6 +77,7 @@ ArrayRef<Step> steps() {
       perFunction(O2, {"correlated-propagation", simplifyCfg, "reassociate",
                        "loop-mssa(loop-rotate,licm<allowspeculation>)", "loop(loop-deletion,loop-unroll-full)", sroa,
                        "early-cse<memssa>", "bdce", "dse", "infer-address-spaces"}),
+      {O2, "share-divisors", lower::shareDivisors},
       {O2, "type-local-arrays", optimize::typeLocalArrays},
       {O2, "align-loop-accesses", optimize::alignLoopAccesses},
       perFunction(O2, {"amdgpu-promote-alloca-to-vector"}),

@@ -10,6 +10,7 @@ PassFunction lowerClusters;
 PassFunction expandFloatOps;
 PassFunction chooseFloatModes;
 PassFunction canonicalizeNaNs;
+PassFunction shareDivisors;
 PassFunction finishFloatOps;
 PassFunction lowerFloatRounding;
 PassFunction lowerDotProducts;
