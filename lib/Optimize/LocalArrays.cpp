@@ -1,5 +1,5 @@
 // PTX keeps a thread's arrays in one block of bytes. The back end can hold a small array in registers, but only one
-// that is typed and indexed by element, so this pass gives it that form.
+// that is typed and indexed by element, so this pass gives it that form. Bytes and halves become fields of words.
 #include "ptx2amd/Optimize/Passes.h"
 
 #include <llvm/ADT/SetVector.h>
@@ -15,6 +15,8 @@ namespace {
 
 /// The back end promotes no more than 32 registers.
 constexpr uint64_t maxBytes = 128;
+/// A store of a field also reads its word, and so costs twice as much.
+constexpr uint64_t maxBytesWithFields = 64;
 constexpr uint64_t wordBytes = 4;
 
 /// A block, together with any others that a pointer into it may also point into.
@@ -22,13 +24,16 @@ class LocalArray {
 public:
   explicit LocalArray(AllocaInst &block) : first(block), layout(block.getDataLayout()), b(&block) {}
 
-  /// Finds every use, and returns whether all are plain accesses to whole elements.
+  /// Finds every use, and returns whether all are plain accesses to whole elements, or to fields of one.
   bool analyze() {
     pointers.insert(&first);
     for (unsigned next = 0; next < pointers.size(); ++next)
       if (!addSources(*pointers[next]) || !all_of(pointers[next]->uses(), [&](Use &use) { return follow(use); }))
         return false;
-    return bytes > elementBytes && bytes % elementBytes == 0;
+    elementBytes = std::clamp(std::min(narrowest, blockAlignment), wordBytes, 2 * wordBytes);
+    bytes = alignTo(bytes, elementBytes);
+    return bytes > elementBytes && std::min(widest, wordBytes) <= blockAlignment &&
+           (narrowest >= wordBytes || bytes <= maxBytesWithFields);
   }
 
   void rewrite() {
@@ -48,12 +53,12 @@ public:
 private:
   bool addSources(Instruction &pointer) {
     if (auto *block = dyn_cast<AllocaInst>(&pointer)) {
-      if (!block->isStaticAlloca() || block->getAlign() < wordBytes)
+      if (!block->isStaticAlloca())
         return false;
       bytes = alignTo(bytes, block->getAlign());
       offsets[block] = b.getInt32(bytes);
       bytes += *block->getAllocationSize(layout);
-      elementBytes = std::min(elementBytes, block->getAlign().value());
+      blockAlignment = std::min(blockAlignment, block->getAlign().value());
       return bytes <= maxBytes;
     }
     for (Value *source : pointer.operand_values()) {
@@ -80,9 +85,11 @@ private:
       return false;
     Type *type = getLoadStoreType(user);
     uint64_t size = layout.getTypeStoreSize(type);
-    elementBytes = std::min({elementBytes, size & -size, getLoadStoreAlignment(user).value()});
+    uint64_t unit = std::min(size & -size, getLoadStoreAlignment(user).value());
+    narrowest = std::min(narrowest, unit);
+    widest = std::max(widest, unit);
     accesses.push_back(user);
-    return elementBytes >= wordBytes && type->getPrimitiveSizeInBits() == size * 8;
+    return (unit >= wordBytes || unit == size) && type->getPrimitiveSizeInBits() == size * 8;
   }
 
   Value *offsetOf(Value *pointer) {
@@ -110,18 +117,41 @@ private:
     return offsets[pointer] = offset;
   }
 
+  static unsigned bitsOf(Instruction &access) { return getLoadStoreType(&access)->getPrimitiveSizeInBits(); }
+  static bool isField(Instruction &access) { return bitsOf(access) < 8 * wordBytes; }
+
+  /// Where a field starts in its word.
+  Value *firstBitOf(Instruction &access) {
+    return b.CreateShl(b.CreateAnd(offsetOf(getLoadStorePointerOperand(&access)), wordBytes - 1), 3);
+  }
+
+  Value *loadField(LoadInst &load) {
+    Value *slot = slotsOf(load).front(), *word = b.CreateLoad(element, slot);
+    return b.CreateTrunc(b.CreateLShr(word, firstBitOf(load)), b.getIntNTy(bitsOf(load)));
+  }
+
+  void storeField(StoreInst &store) {
+    Value *slot = slotsOf(store).front(), *first = firstBitOf(store);
+    Value *field = b.CreateZExt(b.CreateBitCast(store.getValueOperand(), b.getIntNTy(bitsOf(store))), element);
+    Value *mask = b.CreateShl(b.getInt32(maskTrailingOnes<uint32_t>(bitsOf(store))), first);
+    Value *rest = b.CreateAnd(b.CreateLoad(element, slot), b.CreateNot(mask));
+    b.CreateStore(b.CreateOr(rest, b.CreateShl(field, first)), slot);
+  }
+
   /// The address of each element that an access covers.
   SmallVector<Value *, 4> slotsOf(Instruction &access) {
     Value *offset = offsetOf(getLoadStorePointerOperand(&access));
     b.SetInsertPoint(&access);
     Value *start = b.CreateLShr(offset, Log2_64(elementBytes));
     SmallVector<Value *, 4> slots;
-    for (unsigned i = 0; i < layout.getTypeStoreSize(getLoadStoreType(&access)) / elementBytes; ++i)
+    for (unsigned i = 0; i < divideCeil(bitsOf(access), 8 * elementBytes); ++i)
       slots.push_back(b.CreateGEP(element, array, i ? b.CreateAdd(start, b.getInt32(i)) : start));
     return slots;
   }
 
   void rewriteLoad(LoadInst &load) {
+    if (isField(load))
+      return load.replaceAllUsesWith(b.CreateBitCast(loadField(load), load.getType()));
     SmallVector<Value *, 4> slots = slotsOf(load);
     Value *value = PoisonValue::get(FixedVectorType::get(element, slots.size()));
     for (auto [index, slot] : enumerate(slots)) {
@@ -132,6 +162,8 @@ private:
   }
 
   void rewriteStore(StoreInst &store) {
+    if (isField(store))
+      return storeField(store);
     SmallVector<Value *, 4> slots = slotsOf(store);
     bool whole = slots.size() == 1;
     Value *value =
@@ -145,7 +177,8 @@ private:
   IRBuilder<> b;
   SmallSetVector<Instruction *, 16> pointers;
   SmallVector<Instruction *> accesses, markers;
-  uint64_t elementBytes = 2 * wordBytes, bytes = 0;
+  uint64_t narrowest = maxBytes, widest = 0; ///< The units that accesses are made of and aligned to.
+  uint64_t blockAlignment = maxBytes, elementBytes = 0, bytes = 0;
   Type *element = nullptr;
   AllocaInst *array = nullptr;
   DenseMap<Value *, Value *> offsets;

@@ -51,6 +51,33 @@ def test_parameters_of_mixed_sizes(gpu, sizes):
     assert out.tolist() == [int(value) for value in values]
 
 
+@pytest.mark.parametrize(("align", "kinds"), [(1, "u8 u8 u8"), (2, "u16 u8 u16"), (8, "u8 u64 u16"), (4, "u32 u16 u8")])
+def test_local_bytes_and_halves_move_into_registers(gpu, arch, align, kinds):
+    """Stores at run-time indices go on top of each other. The last byte is in a word that is not whole."""
+    size, accesses = 25, [(kind, int(kind[1:]) // 8, 2 * i + 1) for i, kind in enumerate(kinds.split())]
+
+    def place(width, factor):
+        index = f"mul.lo.u32 %r1, %r0, {factor}; rem.u32 %r1, %r1, {size // width};"
+        return f"{index} mov.u64 %rd1, a; mad.wide.u32 %rd1, %r1, {width}, %rd1;"
+
+    body = "".join(f"st.local.u8 [a+{i}], {100 + i};" for i in range(size))
+    body += "".join(f"{place(width, factor)} st.local.{kind} [%rd1], %rd2;" for kind, width, factor in accesses)
+    body += "".join(f"ld.local.u8 %r1, [a+{i}]; st.global.u8 [%rd0+{i}], %r1;" for i in range(size))
+    body += f"{place(1, 7)} ld.local.u8 %r1, [%rd1]; st.global.u8 [%rd0+{size}], %r1;"
+    ptx = f"""{HEADER}.entry k(.param .u64 out) {{ {REGISTERS} .local .align {align} .b8 a[{size}];
+        mov.u32 %r0, %tid.x; ld.param.u64 %rd0, [out]; mad.wide.u32 %rd0, %r0, {size + 1}, %rd0;
+        cvt.u64.u32 %rd2, %r0; add.u64 %rd2, %rd2, 0xf8f7f6f5f4f3f2b0; {body} }}"""
+    out = np.zeros((64, size + 1), np.uint8)
+    gpu.load(ptx).launch("k", out, block=64)
+    for t, got in enumerate(out):
+        array = bytearray(range(100, 100 + size))
+        for _, width, factor in accesses:
+            start = t * factor % (size // width) * width
+            array[start : start + width] = (0xF8F7F6F5F4F3F2B0 + t).to_bytes(8, "little")[:width]
+        assert got.tolist() == [*array, array[t * 7 % size]]
+    assert paths.ON_NVIDIA or " 0 bytes of LDS, 0 bytes of scratch" in summary_of(ptx, arch)
+
+
 def test_local_arrays_move_into_registers(gpu, arch):
     """Wide and narrow accesses, at run-time indices, through a pointer that may be into either of two arrays."""
     ptx = f"""{HEADER}.entry k(.param .u64 out) {{ {REGISTERS} .local .align 16 .b32 a[4], b[4];
