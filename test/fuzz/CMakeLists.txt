@@ -17,7 +17,8 @@ function(ptx2amd_add_fuzzer name)
 endfunction()
 
 add_library(fuzz-main OBJECT Fuzz.cpp)
-ptx2amd_add_fuzzer(Ptx LINK ptx2amd-lift ptx2amd-base FOLDER lib/Driver SOURCES Inputs.cpp)
+ptx2amd_add_fuzzer(Ptx LINK ptx2amd-driver FOLDER lib/Driver)
+ptx2amd_add_fuzzer(Outline LINK ptx2amd-jit ptx2amd-ptx)
 ptx2amd_add_fuzzer(Fatbin LINK ptx2amd-jit)
 ptx2amd_add_fuzzer(Object LINK ptx2amd-base FOLDER runtime/simulator
                    SOURCES isa/Arch.cpp Basics.cpp exec/Image.cpp exec/Memory.cpp exec/Probes.cpp exec/SourceLines.cpp)

@@ -1,12 +1,30 @@
-// Whatever is read as text and parses must lift to valid IR, or be refused.
+// Whatever is read as text and parses must become machine code, or be refused.
 #include "Fuzz.h"
 #include "Inputs.h"
+#include "PartCompiler.h"
 #include "ptx2amd/Lift/Lift.h"
 #include "ptx2amd/PTX/Parse.h"
 
 #include <llvm/IR/Verifier.h>
 
 using namespace ptx2amd;
+
+static void compile(llvm::Module &module, size_t choice, Diagnostics &diags) {
+  [[maybe_unused]] static bool initialized = backend::initializeLlvm();
+  constexpr const char *targets[] = {"gfx1200", "gfx942", "gfx1100", "gfx90a", "gfx1030", "gfx950"};
+  std::string error;
+  Target target = Target::parse(targets[choice % 17 % std::size(targets)], error).value();
+  driver::Options options{.optLevel = choice % 13 ? 3u : 0u, .lineTables = choice % 2 == 0};
+  std::vector<backend::Part> parts = backend::split(module, 1);
+  backend::shareVariables(module);
+  backend::Snapshot program(module);
+  driver::PartResult result = driver::PartCompiler(program, target, options, diags).compile(parts.front());
+  if (!result.crashed)
+    return;
+  for (const driver::Message &message : result.messages.list)
+    llvm::errs() << message.text;
+  std::abort();
+}
 
 void fuzz(std::string_view bytes) {
   Diagnostics diags(llvm::nulls());
@@ -25,6 +43,9 @@ void fuzz(std::string_view bytes) {
                       .probes = {bytes.size() % 7 < 2, bytes.size() % 11 < 2}};
   llvm::LLVMContext context;
   auto lifted = lift(*program, options, context, diags);
-  if (lifted && llvm::verifyModule(*lifted->module, &llvm::errs()))
+  if (!lifted)
+    return;
+  if (llvm::verifyModule(*lifted->module, &llvm::errs()))
     std::abort();
+  compile(*lifted->module, bytes.size(), diags);
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from support import paths
 
+EM_CUDA = 190
 TESTS = Path(__file__).parent.parent
 KERNEL = """.version 8.0
 .target sm_80
@@ -64,6 +65,10 @@ def fatbins():
         "__nv_relfatbin", seeds[2], "-shared", "-s", "-Wl,-rpath=.,-z,max-page-size=16", "-fuse-ld=lld", "-nostartfiles"
     )
     seeds += [host, library, archive([("//", b"a_long_name.o/\n"), ("/0", host), ("b.o/", host)])]
+    for section, contents in ((".nv_debug_ptx_txt", text.replace(b"\n", b"\0")), (".ptx2amd.ptx", seeds[0])):
+        elf = host_object(section, contents, "-c")
+        cubin = elf[:18] + struct.pack("<H", EM_CUDA) + elf[20:]
+        seeds += [cubin, fatbin(2, 0, cubin)]
     return seeds, [".nv_fatbin", "__nv_relfatbin", ".dynamic", ".dynstr", "!<arch>\n", "\x7fELF", "//  "]
 
 
@@ -147,17 +152,18 @@ def instances():
     return [AROUND % instance(rng, *row.split("\t")[1:]) for row in rows.splitlines() for _ in range(6)]
 
 
-def ptx():
+def ptx(more=list):
     files = [*TESTS.glob("cases/*.ptx"), *TESTS.glob("lit/[CLPW]*/*.ptx")]
     texts = [re.sub(r"\s*//.*", "", file.read_text()) for file in files]
-    texts += instances()
+    texts += more()
     texts.append(KERNEL + "\f" + KERNEL.replace("entry k", "func f").replace(".global .u32", ".weak .global .u32"))
     seeds = [text.encode() for text in texts] + [KERNEL.encode("utf-16"), KERNEL.encode("utf-8-sig")]
     return seeds, sorted({word for text in texts for word in re.findall(r"[.%][A-Za-z][\w:]{1,30}", text)})
 
 
 def main(reader, folder, dictionary):
-    seeds, words = {"Ptx": ptx, "Fatbin": fatbins, "Object": objects, "Array": arrays, "Cache": cache_scripts}[reader]()
+    makers = {"Ptx": lambda: ptx(instances), "Outline": ptx, "Fatbin": fatbins, "Object": objects, "Array": arrays}
+    seeds, words = (makers | {"Cache": cache_scripts})[reader]()
     Path(folder).mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(seeds):
         Path(folder, f"seed{index}").write_bytes(seed)
