@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import matrices as mx
 from support.kernels import run
 
 # Each thread makes two registers of A and one of B from its number.
@@ -70,3 +71,28 @@ def test_borrowing_lanes_leaves_the_code_around_the_product_alone(gpu, idle):
         return [first_result(t), first_result(t) * turns, matched % 2**32]
 
     assert run(gpu, body, 3, threads=128) == [expected(t) for t in range(128)]
+
+
+@pytest.mark.parametrize("arms", [2, 3])
+def test_warps_come_to_barriers_of_their_own(gpu, arms):
+    """Attention merges its warps' results so. Values from before each barrier are used after it."""
+    c = mx.registers("c", 4)
+    body = f""".shared .b32 cells[128]; .reg .b32 %c<4>, %one, %own, %other, %x, %y, %rounds;
+        mov.u32 %own, cells; xor.b32 %x, %t, 32; mad.lo.u32 %other, %x, 4, %own; mad.lo.u32 %own, %t, 4, %own;
+        mov.b32 %one, 0x01010101; ld.global.u32 %rounds, [%pn]; {"".join(f"mov.b32 %c{i}, %t;" for i in range(4))}
+        again: mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {c}, {{%one, %one}}, {{%one}}, {c};
+        rem.u32 %y, %w, {arms};"""
+    for arm in range(arms):
+        body += f"setp.ne.u32 %p, %y, {arm}; @%p bra not{arm};" * (arm < arms - 1)
+        body += f"""mul.lo.u32 %x, %c{arm}, {arm + 2}; st.shared.u32 [%own], %x; bar.sync 0; ld.shared.u32 %y, [%other];
+            sub.u32 %c{arm}, %x, %y; bra joined; not{arm}:"""
+    body += "joined: bar.sync 0; sub.u32 %rounds, %rounds, 1; setp.ne.u32 %p, %rounds, 0; @%p bra again;"
+    module = gpu.load(mx.HEADER + mx.kernel("k", "odd", ["pc", "pn"], body + mx.per_thread("st", "c", "pc", 4)))
+    module.launch("k", sums := np.zeros((128, 4), np.int32), np.uint32([3]), block=128)
+    thread = np.arange(128)
+    expected, arm = np.repeat(thread[:, None], 4, 1), thread // 32 % arms
+    for _ in range(3):
+        expected += 16
+        cells = expected[thread, arm] * (arm + 2)
+        expected[thread, arm] = cells - cells[thread ^ 32]
+    np.testing.assert_array_equal(sums, expected)

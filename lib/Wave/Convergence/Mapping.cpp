@@ -2,6 +2,7 @@
 #include "ptx2amd/Wave/Mapping.h"
 #include "ptx2amd/Wave/Passes.h"
 
+#include "JoinBarriers.h"
 #include "Obstacles.h"
 #include "Sites.h"
 #include "Spans.h"
@@ -82,12 +83,20 @@ void dispatch(Function &kernel, const PassContext &context, const Obstacle &obst
          formatv("uses the dispatcher: {0}; {1}% of its code is dispatched{2}", describe(obstacle), share, condition));
 }
 
+std::optional<Obstacle> firstLastingObstacle(Function &kernel, const PassContext &context) {
+  constexpr unsigned mostJoins = 4;
+  for (unsigned joins = 0;; ++joins) {
+    std::optional<Obstacle> obstacle = ObstacleAnalysis(kernel, context, rowUnitOf(kernel)).firstObstacle();
+    if (!obstacle || obstacle->kind != Obstacle::SplitBarrier || joins == mostJoins || !joinBarriers(kernel, context))
+      return obstacle;
+  }
+}
+
 void choose(Function &kernel, const PassContext &context) {
   if (alwaysDispatch && !sitesOf(kernel).empty())
     return kernel.addFnAttr(mappingAttribute, dispatcherMapping);
   std::string plain = pairsWarps(kernel, context.target) ? "two warps per wave" : "one warp per wave";
-  std::optional<Obstacle> obstacle =
-      mayWait(kernel) ? ObstacleAnalysis(kernel, context, rowUnitOf(kernel)).firstObstacle() : std::nullopt;
+  std::optional<Obstacle> obstacle = mayWait(kernel) ? firstLastingObstacle(kernel, context) : std::nullopt;
   if (!obstacle) {
     kernel.addFnAttr(mappingAttribute, plain);
     remark(kernel, {}, "runs in lock step, " + plain);
