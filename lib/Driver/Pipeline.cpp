@@ -98,7 +98,6 @@ ArrayRef<Step> steps() {
 
       // After all optimisation. No ptx.* operation outlasts this stage.
       {Always, "publish-flags", wave::publishFlags},
-      {O2, "overlap-copies", lower::overlapCopies},
       {Always, "drop-warpgroup-barriers", wave::dropWarpgroupBarriers},
       {Always, "shape-loops", wave::shapeLoops},
       {Always, "choose-mapping", wave::chooseMapping},

@@ -15,7 +15,6 @@ PassFunction finishFloatOps;
 PassFunction lowerFloatRounding;
 PassFunction lowerDotProducts;
 PassFunction guardAtomics;
-PassFunction overlapCopies;
 PassFunction lowerTensorCopies;
 PassFunction keepFragmentsScalar;
 PassFunction lowerMatrices;

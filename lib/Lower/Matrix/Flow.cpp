@@ -1,6 +1,6 @@
 #include "Flow.h"
 
-#include "ptx2amd/Ops/Ops.h"
+#include "ptx2amd/Ops/WarpOps.h"
 #include "ptx2amd/Wave/Irreducible.h"
 #include "ptx2amd/Wave/Mapping.h"
 
@@ -56,6 +56,10 @@ Flow::Flow(Function &function, FunctionAnalysisManager &analyses, ArrayRef<Basic
       assumeTogether(block, warp, assumed);
   }
   findSplitBlocks(Extent::Warp, assumed);
+  if (maxWorkGroupSize(function) <= ptx2amd::warp::warpSize) {
+    wave = warp;
+    splitInSomeWave = warp.split;
+  }
 }
 
 /// The nearest dominator in the same loop, provided that every lane goes on from it to `block` in the same iteration.

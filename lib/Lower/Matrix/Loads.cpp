@@ -20,11 +20,12 @@ Words pointersOf(Words loads) {
 /// One reading of a matrix. A slot is a register of the result, or one element of it if the load transposes.
 class Reload {
 public:
-  Reload(Loads &loads, std::vector<Loads::Loaded> registers, const Layout &from, const Layout &to, Extent extent)
+  Reload(Loads &loads, std::vector<Loads::Loaded> registers, const Layout &from, const Layout &to, Extent extent,
+         Instruction *at)
       : loads(loads), registers(std::move(registers)), sources(from, to), extent(extent),
         op(this->registers[0].call->op), given(layoutOfLoad(op, loads.target)),
         last(max_element(this->registers, [](auto &x, auto &y) { return x.position < y.position; })->call->inst),
-        b(last, loads.target), parts(op.transposed ? perRegister(op.d) : 1), slots(to.size() * parts),
+        b(at ? at : last, loads.target), parts(op.transposed ? perRegister(op.d) : 1), slots(to.size() * parts),
         slotBits(std::max(bitsOf(op.d), 32U) / parts),
         crossesLanes(op.kind == Op::LoadRows || (extent == Extent::Wave && loads.lanes.count() == 64)) {}
 
@@ -160,7 +161,7 @@ private:
       std::vector<TileCell> inTile;
       for (const Cell &cell : cells)
         inTile.push_back({cell.call->inst, cell.lane / 32, cell.row, cell.column * slotBits / 8});
-      return addressInTile(op, inTile, last, loads.flow, loads.lanes, loads.target);
+      return addressInTile(op, inTile, &*b.GetInsertPoint(), loads.flow, loads.lanes, loads.target);
     }
     bool isStrideKnown = stride() && isSmall(stride());
     uint32_t rowBytes = isStrideKnown ? cast<ConstantInt>(stride())->getZExtValue() * bitsOf(op.d) / 8 : 0;
@@ -231,7 +232,9 @@ Loads::Loads(Function &function, const std::deque<Call> &calls, const Flow &flow
       } else if (auto *load = dyn_cast<LoadInst>(&inst)) {
         if (load->isSimple() && load->getPointerAddressSpace() == AMDGPUAS::LOCAL_ADDRESS)
           stretchOf[load] = &stretches.back();
-      } else if (call && call->op.kind != Op::Product) {
+      } else if (call && call->op.kind == Op::Product) {
+        epochsOfProducts[&inst] = sharedWrite;
+      } else if (call) {
         bool shared = spaceOf(call->inst->getArgOperand(0)) == AMDGPUAS::LOCAL_ADDRESS;
         for (unsigned i = 0; i < call->results.size(); ++i)
           loaded[call->results[i]] = {call, i, position, shared ? sharedWrite : anyWrite};
@@ -253,7 +256,14 @@ Origin Loads::originOf(Value *word) const {
   return Origin::Registers;
 }
 
-std::optional<Words> Loads::reload(const Words &words, const Layout &from, const Layout &to, Extent extent) {
+bool Loads::lastsUntil(const Words &words, const Instruction *product) const {
+  auto found = loaded.find(words[0]);
+  return found != loaded.end() && found->second.call->op.kind == Op::LoadTile &&
+         found->second.epoch == epochsOfProducts.lookup(product);
+}
+
+std::optional<Words> Loads::reload(const Words &words, const Layout &from, const Layout &to, Extent extent,
+                                   Instruction *at) {
   std::vector<Loaded> registers;
   for (Value *word : words) {
     auto found = loaded.find(word);
@@ -267,7 +277,7 @@ std::optional<Words> Loads::reload(const Words &words, const Layout &from, const
   }
   if (!flow.isTogether(registers[0].call->inst->getParent(), extent))
     return std::nullopt;
-  return Reload(*this, std::move(registers), from, to, extent).run();
+  return Reload(*this, std::move(registers), from, to, extent, at).run();
 }
 
 bool Loads::canReadAgain(const Words &words, Extent extent) {

@@ -19,8 +19,12 @@ public:
   Origin originOf(Value *word) const;
 
   /// `words` in the layout `to`, if they all come from loads that can be done over. The result dominates every use of
-  /// all of `words`.
-  std::optional<Words> reload(const Words &words, const Layout &from, const Layout &to, Extent extent);
+  /// all of `words`, unless it is read `at` a later place.
+  std::optional<Words> reload(const Words &words, const Layout &from, const Layout &to, Extent extent,
+                              llvm::Instruction *at = nullptr);
+  /// Whether `words` are of a tile that is still the same at `product`. It may be read there, and takes no registers
+  /// before.
+  bool lastsUntil(const Words &words, const llvm::Instruction *product) const;
 
   /// The same for ordinary loads from shared memory, in a block where the lanes are together.
   bool canReadAgain(const Words &words, Extent extent);
@@ -48,6 +52,7 @@ private:
   void fence(Stretch &stretch) const;
 
   llvm::DenseMap<Value *, Loaded> loaded;
+  llvm::DenseMap<const llvm::Instruction *, unsigned> epochsOfProducts;
   std::deque<Stretch> stretches;
   llvm::DenseMap<const Value *, Stretch *> stretchOf;
 };

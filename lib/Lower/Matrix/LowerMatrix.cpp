@@ -1,5 +1,5 @@
 // Lowers the calls of MatrixOps.h. It runs after the other wave passes, so control flow is what the hardware will see.
-#include "Async/Hoisting.h"
+#include "Async/BatchLoads.h"
 #include "Pressure.h"
 #include "Relayout.h"
 #include "Saturation.h"
@@ -150,38 +150,6 @@ Plan Lowering::plan(const Product &product) const {
   const Unit *unit = large ? findUnit(target, product.op, 32) : nullptr;
   return planMatrixUnit(target, unit ? *unit : *findUnit(target, product.op, 16), product.op, product.layouts,
                         product.origins);
-}
-
-/// For an accumulator of f16 that stays in pairs: the digit of the unit's registers that picks one of a pair.
-std::optional<unsigned> pairingDigit(const Product &product, const Plan &plan) {
-  if (!plan.unit || product.op.c != Element::F16 || product.op.d != Element::F16)
-    return std::nullopt;
-  return positionOf(plan.layouts.c.registers, product.layouts.c.registers[0]);
-}
-
-Request operandOf(const Product &product, const Plan &plan, Role role) {
-  bool isC = role == Role::C;
-  Request request{product.words[role],
-                  product.layouts[role],
-                  plan.layouts[role],
-                  isC && product.op.c == Element::F16,
-                  product.extent(),
-                  isC,
-                  isC || !plan.unit ? plan.tileWords : plan.rowWords};
-  if (isC && pairingDigit(product, plan)) {
-    erase(request.to.registers, request.from.registers[0]);
-    request.from = packedInto(request.words, request.from);
-    request.halves = false;
-    request.together = 1;
-  }
-  return request;
-}
-
-Request resultOf(const Product &product, const Plan &plan) {
-  Request result = operandOf(product, plan, Role::C);
-  result.words = product.results;
-  result.halves = product.op.d == Element::F16 && !pairingDigit(product, plan);
-  return result;
 }
 
 void Lowering::emit(const Product &product, const Plan &plan) {
@@ -388,7 +356,7 @@ void lowerFunction(Function &function, const PassContext &context) {
   runPass<EarlyCSEPass>(function, context.analyses);
   if (context.optLevel >= 2) {
     lower::batchLoads(function, context.analyses.getResult<LoopAnalysis>(function));
-    relievePressure(function, context.analyses);
+    relievePressure(function, context);
     runPass<ADCEPass>(function, context.analyses);
   }
 }

@@ -189,9 +189,28 @@ void pinBases(Loop &loop) {
   }
 }
 
+/// The scheduler starts as many loads as seem to fit, and the operands' alignment in the register file then makes it
+/// spill. Barriers keep later operands from being read long before their turn.
+void boundReadAhead(BasicBlock &block) {
+  constexpr unsigned productsAtOnce = 8;
+  unsigned products = 0;
+  for (Instruction &inst : block) {
+    products += isUnitInstruction(inst);
+    if (products >= productsAtOnce && isa<LoadInst>(inst) &&
+        getLoadStoreAddressSpace(&inst) == AMDGPUAS::LOCAL_ADDRESS) {
+      IRBuilder<> b(&inst);
+      b.CreateIntrinsic(Intrinsic::amdgcn_sched_barrier, {b.getInt32(0)});
+      products = 0;
+    }
+  }
+}
+
 } // namespace
 
-void relievePressure(Function &function, FunctionAnalysisManager &analyses) {
+void relievePressure(Function &function, const PassContext &context) {
+  FunctionAnalysisManager &analyses = context.analyses;
+  if (context.target.waveSize() == 32)
+    for_each(function, boundReadAhead);
   Recomputer(function, analyses).run();
   for (Loop *loop : analyses.getResult<LoopAnalysis>(function).getLoopsInPreorder())
     if (loop->isInnermost() && any_of(loop->blocks(), hasProducts))

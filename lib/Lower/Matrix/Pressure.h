@@ -5,6 +5,6 @@
 namespace ptx2amd::matrix {
 
 /// For a function whose products have been lowered. Keeps cheap values from taking registers while those run.
-void relievePressure(llvm::Function &function, llvm::FunctionAnalysisManager &analyses);
+void relievePressure(llvm::Function &function, const PassContext &context);
 
 } // namespace ptx2amd::matrix

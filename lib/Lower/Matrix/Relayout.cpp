@@ -27,6 +27,37 @@ bool isBulky(const Request &request) { return request.to.size() > 2 * request.fr
 
 } // namespace
 
+std::optional<unsigned> pairingDigit(const Product &product, const Plan &plan) {
+  if (!plan.unit || product.op.c != Element::F16 || product.op.d != Element::F16)
+    return std::nullopt;
+  return positionOf(plan.layouts.c.registers, product.layouts.c.registers[0]);
+}
+
+Request operandOf(const Product &product, const Plan &plan, Role role) {
+  bool isC = role == Role::C;
+  Request request{product.words[role],
+                  product.layouts[role],
+                  plan.layouts[role],
+                  isC && product.op.c == Element::F16,
+                  product.extent(),
+                  isC,
+                  isC || !plan.unit ? plan.tileWords : plan.rowWords};
+  if (isC && pairingDigit(product, plan)) {
+    erase(request.to.registers, request.from.registers[0]);
+    request.from = packedInto(request.words, request.from);
+    request.halves = false;
+    request.together = 1;
+  }
+  return request;
+}
+
+Request resultOf(const Product &product, const Plan &plan) {
+  Request result = operandOf(product, plan, Role::C);
+  result.words = product.results;
+  result.halves = product.op.d == Element::F16 && !pairingDigit(product, plan);
+  return result;
+}
+
 void Relayout::promise(const Request &results, Instruction *at) {
   IRBuilder<> b(at);
   Words placeholders;
@@ -49,7 +80,8 @@ Words Relayout::supply(Request request, Instruction *at) {
     word = stripCasts(word);
   if (auto found = everywhere.find(request); found != everywhere.end())
     return found->second;
-  if (!request.halves)
+  bool isReadLate = loads.lastsUntil(request.words, at);
+  if (!request.halves && !isReadLate)
     if (std::optional<Words> words = loads.reload(request.words, request.from, request.to, request.extent))
       return everywhere[request] = *words;
   if (std::optional<Words> words = throughPhis(request))
@@ -60,7 +92,11 @@ Words Relayout::supply(Request request, Instruction *at) {
   std::tuple key(request, at->getParent(), at->isTerminator());
   if (auto found = local.find(key); found != local.end())
     return found->second;
-  std::optional<Words> words = inTwoParts(request, at);
+  std::optional<Words> words;
+  if (isReadLate)
+    words = loads.reload(request.words, request.from, request.to, request.extent, at);
+  if (!words)
+    words = inTwoParts(request, at);
   return local[key] = words ? *words : byMoves(request, at);
 }
 

@@ -19,6 +19,11 @@ struct Request {
   friend auto operator<=>(const Request &, const Request &) = default;
 };
 
+/// For an accumulator of f16 that stays in pairs: the digit of the unit's registers that picks one of a pair.
+std::optional<unsigned> pairingDigit(const Product &product, const Plan &plan);
+Request operandOf(const Product &product, const Plan &plan, Role role);
+Request resultOf(const Product &product, const Plan &plan);
+
 class Relayout {
 public:
   Relayout(const Flow &flow, Lanes &lanes, Loads &loads, Crossings &crossings, const Target &target)

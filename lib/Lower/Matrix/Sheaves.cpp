@@ -185,26 +185,24 @@ private:
 
   uint64_t frequency(const BasicBlock *block) const { return 1U << 3 * std::min(flow.loops.getLoopDepth(block), 6U); }
 
-  /// The uses of the words that no other sheaf covers.
-  SmallVector<Use *> looseUses(const Sheaf &sheaf) const {
-    SmallPtrSet<const Value *, 16> covered;
-    for (const Sheaf *user : sheaf.users)
-      covered.insert_range(user->words);
-    SmallVector<Use *> loose;
-    for (Value *word : sheaf.words)
-      copy_if(liveUses(word), std::back_inserter(loose), [&](Use *use) { return !covered.contains(use->getUser()); });
-    return loose;
-  }
+  static uint64_t costOfMove(const Sheaf &sheaf, uint64_t times);
+  void addMovesIn(const Sheaf &sheaf);
+  void addMovesOut(const Sheaf &sheaf);
+  void addCopies(const Sheaf &sheaf);
 
-  void addEdges(const Sheaf &sheaf);
-
+  /// The source's side has the unit's layout.
   void choose() {
     for (Sheaf &sheaf : sheaves)
       nodes[&sheaf] = sheaf.kind == Sheaf::Opaque ? MinCut::sink
                       : sheaf.kind <= Sheaf::Exit ? MinCut::source
                                                   : cut.addNode();
-    for (const Sheaf &sheaf : sheaves)
-      addEdges(sheaf);
+    for (const Sheaf &sheaf : sheaves) {
+      addMovesIn(sheaf);
+      if (sheaf.derived)
+        addMovesOut(sheaf);
+      else if (sheaf.kind > Sheaf::Exit)
+        addCopies(sheaf);
+    }
     std::vector<bool> chosen = cut.solve();
     for (Sheaf &sheaf : sheaves)
       sheaf.inUnitLayout = chosen[nodes[&sheaf]];
@@ -224,13 +222,13 @@ private:
   DenseMap<std::pair<const Sheaf *, const BasicBlock *>, MinCut::Node> movesIn;
 };
 
-// The source's side has the unit's layout.
-void Finder::addEdges(const Sheaf &sheaf) {
-  if (sheaf.kind <= Sheaf::Uniform)
-    return;
-  MinCut::Node node = nodes[&sheaf];
-  uint64_t size = std::max(sheaf.move->from.size(), sheaf.move->to.size());
-  BasicBlock *home = sheaf.last->getParent();
+uint64_t Finder::costOfMove(const Sheaf &sheaf, uint64_t times) {
+  uint64_t registers = divideCeil(sheaf.words[0]->getType()->getPrimitiveSizeInBits(), 32);
+  return sheaf.canMove() ? moveCost * registers * sheaf.move->to.size() * times : MinCut::never;
+}
+
+/// The unit's layout costs a move for each operand that has the program's.
+void Finder::addMovesIn(const Sheaf &sheaf) {
   for (auto [place, operand] : enumerate(sheaf.operands)) {
     if (operand->kind == Sheaf::Uniform)
       continue;
@@ -238,39 +236,43 @@ void Finder::addEdges(const Sheaf &sheaf) {
     Instruction *at = phi ? phi->getIncomingBlock(place)->getTerminator() : sheaf.last;
     const BasicBlock *block = flow.hoist(at, operand->words, sheaf.move->extent)->getParent();
     auto [move, isNew] = movesIn.try_emplace({operand, block});
-    if (isNew) {
-      move->second = cut.addNode();
-      cut.addEdge(move->second, nodes[operand],
-                  operand->canMove() ? moveCost * size * frequency(block) : MinCut::never);
-    }
-    cut.addEdge(node, move->second, MinCut::never);
-  }
-  if (sheaf.kind == Sheaf::Entry)
-    return;
-
-  SmallVector<Use *> loose = looseUses(sheaf);
-  if (!sheaf.derived) { // The original stays for as long as something uses it.
-    size_t kept = loose.empty() ? SmallPtrSet<Value *, 4>(from_range, sheaf.words).size() : 0;
-    if (size_t copies = sheaf.move->to.size(); copies > kept)
-      cut.addEdge(node, MinCut::sink,
-                  (sheaf.kind == Sheaf::Load ? loadCost : arithmeticCost) * (copies - kept) * frequency(home));
-    return;
-  }
-  std::map<uint64_t, MinCut::Node> movesOut;
-  auto needs = [&](MinCut::Node user, const BasicBlock *block) {
-    uint64_t cost = sheaf.canMove() ? moveCost * size * std::min(frequency(home), frequency(block)) : MinCut::never;
-    auto [move, isNew] = movesOut.try_emplace(cost);
     if (isNew)
-      cut.addEdge(node, move->second = cut.addNode(), cost);
-    cut.addEdge(move->second, user, MinCut::never);
-  };
-  for (const Sheaf *user : sheaf.users)
-    needs(nodes[user], user->last->getParent());
-  for (Use *use : loose) {
-    needs(MinCut::sink, blockOfUse(*use));
-    if (!flow.dominators.dominates(sheaf.last, *use))
-      cut.addEdge(node, MinCut::sink, MinCut::never);
+      cut.addEdge(move->second = cut.addNode(), nodes[operand], costOfMove(*operand, frequency(block)));
+    cut.addEdge(nodes[&sheaf], move->second, MinCut::never);
   }
+}
+
+/// For a derived sheaf it costs a move back, if any user has the program's layout.
+void Finder::addMovesOut(const Sheaf &sheaf) {
+  SmallDenseMap<const Value *, MinCut::Node, 16> users;
+  for (const Sheaf *user : sheaf.users)
+    for (Value *word : user->words)
+      users[word] = nodes[user];
+  SmallDenseMap<uint64_t, MinCut::Node> moves;
+  for (Value *word : sheaf.words)
+    for (Use *use : liveUses(word)) {
+      // A use before the last of the words cannot wait for the move.
+      uint64_t times = std::min(frequency(sheaf.last->getParent()), frequency(blockOfUse(*use)));
+      uint64_t cost = flow.dominators.dominates(sheaf.last, *use) ? costOfMove(sheaf, times) : MinCut::never;
+      auto [move, isNew] = moves.try_emplace(cost);
+      if (isNew)
+        cut.addEdge(nodes[&sheaf], move->second = cut.addNode(), cost);
+      cut.addEdge(move->second, users.lookup_or(use->getUser(), MinCut::sink), MinCut::never);
+    }
+}
+
+/// For another it costs the further instructions. The originals stay if anything but its users needs them.
+void Finder::addCopies(const Sheaf &sheaf) {
+  SmallPtrSet<const Value *, 16> covered;
+  for (const Sheaf *user : sheaf.users)
+    covered.insert_range(user->words);
+  bool isReplaced = all_of(sheaf.words, [&](Value *word) {
+    return all_of(liveUses(word), [&](Use *use) { return covered.contains(use->getUser()); });
+  });
+  size_t saved = isReplaced ? SmallPtrSet<Value *, 4>(from_range, sheaf.words).size() : 0;
+  uint64_t each = (sheaf.kind == Sheaf::Load ? loadCost : arithmeticCost) * frequency(sheaf.last->getParent());
+  if (size_t copies = sheaf.move->to.size(); copies > saved)
+    cut.addEdge(nodes[&sheaf], MinCut::sink, (copies - saved) * each);
 }
 
 } // namespace

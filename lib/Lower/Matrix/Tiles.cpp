@@ -2,14 +2,16 @@
 
 #include "ptx2amd/Ops/Ops.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Support/AMDGPUAddrSpace.h>
+#include <llvm/Support/KnownBits.h>
 
 using namespace llvm;
 
 namespace ptx2amd::matrix {
 namespace {
 
-constexpr unsigned rowsPerWarp = 16;
+constexpr unsigned rowsPerWarp = 16, longestPeriodBits = 10;
 
 /// The distance from the tile's start, before the swizzle. It is a sum over the bits of `line` and of `byte`.
 Value *offsetOf(IRBuilderBase &b, const CallInst &tile, Value *line, Value *byte) {
@@ -73,7 +75,15 @@ Value *addressInTile(const Op &op, ArrayRef<TileCell> cells, Instruction *at, co
     Value *periods = early.CreateAnd(common, early.CreateShl(b.getInt32(-128), tile.getArgOperand(TileSwizzle)));
     Value *offset = early.CreateAdd(offsetOf(early, tile, line, byte), early.CreateSub(common, periods));
     Value *start = b.CreatePtrToInt(tile.getArgOperand(TileStart), b.getInt32Ty());
-    Value *result = swizzled(b, tile, b.CreateAdd(start, offset));
+    // Where only whole periods of the start change in a loop, the swizzle is done before it.
+    KnownBits low = computeKnownBits(start, tile.getDataLayout()).trunc(longestPeriodBits);
+    Value *result = nullptr;
+    if (low.isConstant()) {
+      Value *phase = b.getInt32(low.getConstant().getZExtValue());
+      result = b.CreateAdd(b.CreateSub(start, phase), swizzled(early, tile, early.CreateAdd(offset, phase)));
+    } else {
+      result = swizzled(b, tile, b.CreateAdd(start, offset));
+    }
     if (!immediate)
       immediate = isa<Constant>(periods) ? periods : b.getInt32(0);
     return periods == immediate ? result : b.CreateAdd(result, b.CreateSub(periods, immediate));

@@ -1,4 +1,3 @@
-// Starting loads from global memory early.
 #pragma once
 
 #include <llvm/Analysis/LoopInfo.h>
