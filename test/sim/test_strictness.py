@@ -138,6 +138,12 @@ def assembled(sim):
         load = f"{address}; v_mov_b32 v4, s4; v_mov_b32 v5, s5; flat_load_dword v1, v[4:5]"
         for counter in "global", "lds":
             bodies[f"flat_{space}_{counter}"] = f"{load}; {wait[counter].format(0)}; v_mov_b32 v3, v1"
+    # Code that has run before is checked as a whole.
+    again = "s_mov_b32 s4, 3; 1: v_mov_b32 v4, 0; v_mov_b32 v3, v1; s_sub_u32 s4, s4, 1; s_cmp_eq_u32 s4, 1"
+    bodies["third_time"] = f"{again}; s_cbranch_scc0 1b; {loads['global']}; s_branch 1b"
+    for count in 0, 1:
+        twice = loads["lds"].replace("v2", "v1")
+        bodies[f"twice_{count}"] = f"{twice}; {wait['lds'].format(count)}; v_mov_b32 v3, v1"
     return sim.assemble(
         registers=72,
         **bodies,
@@ -155,7 +161,7 @@ def assembled(sim):
     )
 
 
-@pytest.mark.parametrize("name", "global_0_1 global_1_0 lds_0_1 lds_1_0 scalar_0_1 flat_global_global".split())
+@pytest.mark.parametrize("name", "global_0_1 global_1_0 lds_0_1 lds_1_0 scalar_0_1 flat_global_global twice_0".split())
 def test_a_wait_covers_the_older_loads(sim, assembled, name):
     sim.call(assembled, name, words(1))
 
@@ -174,6 +180,8 @@ def test_a_full_counter_waits_for_the_oldest_load(sim, fault, assembled, space):
         ("scalar_1_0", "s4 is used before the wait"),  # Scalar loads return in any order.
         ("flat_global_lds", "v1 is used before the wait"),
         ("flat_lds_global", "v1 is used before the wait"),
+        ("third_time", "v1 is used before the wait"),
+        ("twice_1", "v1 is used before the wait"),
         ("overwrite", "v1 is used before the wait"),
         ("swizzled", "v1 is used before the wait"),
         ("permuted", "v1 is used before the wait"),

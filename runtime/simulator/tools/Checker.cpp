@@ -1,6 +1,7 @@
 // Checks each thread's accesses for bounds, alignment, initialisation and races. It takes them from probes. For code
 // without probes it makes do with the machine's accesses, which the compiler may have merged, widened or dropped.
 #include "DeviceHeap.h"
+#include "Event.h"
 #include "Findings.h"
 #include "Races.h"
 #include "StreamOrder.h"
@@ -12,34 +13,6 @@ namespace ptx2amd::sim {
 namespace {
 
 using Kind = Access::Kind;
-
-/// One thread's access.
-struct Event {
-  Kind kind;
-  unsigned bytes;
-  u64 alignment = 1;
-  unsigned elementBytes = 4;
-  u64 usedElements = ~u64(0);
-  bool isStrong = false;
-  const Probe *probe = nullptr;
-
-  unsigned lane = 0;
-  Space space = Space::Global;
-  u64 address = 0; // An offset, unless it is global.
-  const Region *region = nullptr;
-  i64 inVariable = 0;
-  bool isDiscarded = false; // A load that only stands for one in a branch that the thread does not take.
-  std::array<std::byte, 32> data{};
-
-  bool hasVariable() const { return probe && !probe->name.empty(); }
-  std::string describe() const { return describeAccess(kind, bytes); }
-
-  void setFlatAddress(u64 flat) {
-    u64 aperture = flat & ~lowBits(32);
-    space = aperture == sharedAperture ? Space::Lds : aperture == privateAperture ? Space::Scratch : Space::Global;
-    address = space == Space::Global ? flat : u32(flat);
-  }
-};
 
 class Checker final : public Tool {
 public:
