@@ -1,7 +1,7 @@
 // Inserts the probes of ABI/Probes.h. That is done before any optimisation, so they describe the PTX as it is written.
 #pragma once
 
-#include "ptx2amd/Base/ABI/Probes.h"
+#include "ptx2amd/Ops/Probe.h"
 #include "ptx2amd/PTX/Program.h"
 
 #include <llvm/ADT/MapVector.h>
@@ -12,8 +12,7 @@ namespace ptx2amd::lifting {
 /// A function's variables, other than parameters, by their addresses.
 using ProbedVariables = llvm::MapVector<llvm::Value *, const ptx::Variable *>;
 
-void emitProbe(llvm::IRBuilderBase &b, abi::ProbeKind kind, llvm::ArrayRef<uint64_t> numbers = {},
-               llvm::ArrayRef<llvm::Value *> values = {}, llvm::StringRef name = "");
+using ops::emitProbe;
 
 /// This also keeps local variables in memory, where a wrong index cannot be folded away.
 void probeVariables(llvm::Function &code, const ProbedVariables &variables);

@@ -77,3 +77,18 @@ def test_the_checker_knows_what_orders_a_cluster(exchange, order):
 def test_the_checker_finds_a_race_between_peers(exchange):
     done = launch(exchange("bar.sync 0;"), PTX2AMD_CHECK=1, PTX2AMD_CHECK_IGNORE="uninitialised", check=False)
     assert done.returncode and "race" in done.stderr
+
+
+def test_messages_name_a_block_by_its_index(tmp_path):
+    """Clusters of 1 by 2 blocks are dispatched in another order than the grid's. The third column of blocks strays."""
+    path = tmp_path / "k.ptx"
+
+    def blocks_named(stray, **variables):
+        path.write_text(EXCHANGE.format(f"{ORDERS['barrier']} setp.ne.u32 %p, %r0, 2; @%p ret; {stray}"))
+        done = ptx2amd("launch", path, "k", "out:u32:4", "--grid", "4,2", "--cluster", "1,2", check=False, **variables)
+        return sorted(re.findall(r"block \((\S+)\)", done.stderr))
+
+    fault = "mov.u32 %r1, %ctaid.y; setp.eq.u32 %p, %r1, 0; @%p ret; mov.u64 %a, 8; st.global.u32 [%a], %r0;"
+    assert blocks_named(fault) == ["2,1,0"]
+    race = "mov.u32 %r1, %ctaid.y; st.shared.u32 [cell], %r1;"
+    assert blocks_named(race, PTX2AMD_CHECK=1) == ["2,0,0", "2,1,0"]

@@ -5,6 +5,7 @@
 #include "Clusters.h"
 #include "Memory/Redirect.h"
 #include "ptx2amd/Ops/Pass.h"
+#include "ptx2amd/Ops/Probe.h"
 
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Support/AMDGPUAddrSpace.h>
@@ -37,6 +38,7 @@ private:
                                       b.getPtrTy(AMDGPUAS::GLOBAL_ADDRESS));
     Value *ticket = b.CreateAtomicRMW(AtomicRMWInst::Add, counter, b.getInt32(1), MaybeAlign(),
                                       AtomicOrdering::Monotonic, scope("agent"));
+    ops::emitProbe(b, abi::ProbeKind::Seat, {}, {ticket, b.CreateIntrinsic(Intrinsic::amdgcn_implicitarg_ptr, {})});
     b.CreateStore(b.CreateUDiv(ticket, blocks), addressAt(offsetof(ClusterSeat, cluster)));
     b.CreateStore(b.CreateURem(ticket, blocks), addressAt(offsetof(ClusterSeat, rank)));
     b.CreateStore(blocks, addressAt(offsetof(ClusterSeat, blocks)));

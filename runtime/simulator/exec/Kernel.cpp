@@ -76,6 +76,11 @@ InstructionPtr Kernel::decodeAt(u64 address) const {
       if (wave.exec())
         throw Aborted();
     });
+  if (probe && probe->kind == ProbeKind::Seat && probe->fitsIn(context.vectorRegisters))
+    result = instruction([](Wave &wave) {
+      if (wave.exec())
+        wave.block->id = seatOf(wave);
+    });
   result->probe = probe && probe->fitsIn(context.vectorRegisters) ? probe : nullptr;
   result->address = address;
   result->size = size;

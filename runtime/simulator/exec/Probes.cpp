@@ -1,6 +1,7 @@
 #include "Probes.h"
 
 #include "Report.h"
+#include "ptx2amd/Base/ABI/Cluster.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -36,6 +37,30 @@ std::string Probe::variableName() const {
   std::string readable = demangled(name);
   size_t scope = readable.rfind("::");
   return scope == readable.npos ? readable : readable.substr(scope + 2);
+}
+
+Coordinates seatOf(const Wave &wave) {
+  struct Arguments {
+    abi::ClusterLaunch launch;
+    Coordinates grid; // The first of the hidden ones.
+  };
+  const Probe &probe = *wave.current->probe;
+  unsigned lane = wave.firstActiveLane();
+  u64 address = probe.value(wave, lane, 1) - offsetof(Arguments, grid);
+  const Region *region = wave.processor->regions.find(address);
+  if (!region || !region->holds(address + sizeof(Arguments) - 1))
+    return wave.block->id;
+  auto [launch, grid] = *reinterpret_cast<const Arguments *>(address);
+  Coordinates size = std::to_array(launch.size), counts;
+  u32 blocks = size[0] * size[1] * size[2], ticket = probe.word(wave, lane, 0);
+  for (unsigned axis = 0; axis < 3; ++axis)
+    if (!blocks || !(counts[axis] = grid[axis] / size[axis]))
+      return wave.block->id;
+  u64 first = (u64(launch.first[2]) * counts[1] + launch.first[1]) * counts[0] + launch.first[0];
+  Coordinates cluster = coordinatesOf(first + ticket / blocks, counts), place = coordinatesOf(ticket % blocks, size);
+  for (unsigned axis = 0; axis < 3; ++axis)
+    place[axis] += cluster[axis] * size[axis];
+  return place;
 }
 
 void Probes::read(std::string_view section, u64 base) {

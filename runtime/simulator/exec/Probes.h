@@ -45,6 +45,9 @@ private:
   u32 kinds = 0;
 };
 
+/// The %ctaid of the block whose wave is at a probe of the kind Seat.
+std::array<u32, 3> seatOf(const Wave &wave);
+
 /// Thrown at a probe of the kind Abort. The scheduler notes the place, and lets the wave go on to its end.
 struct Aborted {};
 

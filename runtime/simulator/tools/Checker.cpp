@@ -38,6 +38,7 @@ public:
   const Launch &launch;
   Findings findings;
   GridHistory history;
+  std::unordered_map<u32, Coordinates> seats; ///< The %ctaid of each clustered block, by its number in the dispatch.
   const bool hasProbes;
   Work *const work = hasProbes ? static_cast<Work *>(launch.dispatch.work) : nullptr;
   /// A loop that looks for a value beyond the bounds would never end.
@@ -53,7 +54,8 @@ public:
   void afterStart(const Block &block) override {
     const Coordinates &grid = launch.dispatch.grid;
     unsigned threads = block.waves.size() * launch.kernel.context.waveSize;
-    ordering.start((block.id[2] * grid[1] + block.id[1]) * grid[0] + block.id[0], threads);
+    number = (block.id[2] * grid[1] + block.id[1]) * grid[0] + block.id[0];
+    ordering.start(number, threads);
     sharedCells.assign(alignUp(block.lds.size(), 4) / 4, {});
     sharedWritten.assign(block.lds.size(), 0);
     localWritten.assign(threads, {});
@@ -67,7 +69,10 @@ public:
 
   void beforeInstruction(const Wave &running) override {
     wave = &running;
-    if (const Probe *probe = running.current->probe; probe && checker.hasProbes)
+    const Probe *probe = running.current->probe;
+    if (probe && probe->kind == ProbeKind::Seat && running.exec())
+      checker.seats[number] = seatOf(running);
+    if (probe && checker.hasProbes)
       forEachLane(running.exec(), [&](unsigned lane) { follow(*probe, lane); });
   }
 
@@ -385,7 +390,8 @@ private:
   }
 
   Stop describeRace(const Event &event, const Touch &rival, unsigned offset) const {
-    Coordinates block = coordinatesOf(rival.block, launch.dispatch.grid);
+    auto seat = checker.seats.find(rival.block);
+    Coordinates block = seat == checker.seats.end() ? coordinatesOf(rival.block, launch.dispatch.grid) : seat->second;
     const char *cure = block != wave->block->id ? "no fence and flag order the two blocks"
                        : rival.thread / Ordering::warpSize == threadOf(event.lane) / Ordering::warpSize
                            ? "they are in one warp, and no __syncwarp or barrier separates them"
@@ -403,6 +409,7 @@ private:
   const Launch &launch;
   Findings &findings;
   Ordering ordering;
+  u32 number = 0; // In the dispatch.
   const Wave *wave = nullptr;
   std::vector<Cell> sharedCells;
   std::vector<u8> sharedWritten;

@@ -37,11 +37,13 @@ enum class ProbeKind : unsigned char {
   Abort, ///< A trap or a failed assertion.
   // With --probes=check:
   Shuffle, ///< ; the lane of its warp that a thread reads, and the members.
+  // Always:
+  Seat, ///< ; a clustered block's ticket, and the address of the hidden arguments. See Cluster.h.
 };
 
 inline constexpr const char *probeKindNames[] = {
     "checked",     "load",     "store", "atomic",    "observe", "publish",  "warp-arrive", "warp-leave", "block-arrive",
-    "block-leave", "allocate", "free",  "statement", "assign",  "variable", "abort",       "shuffle"};
+    "block-leave", "allocate", "free",  "statement", "assign",  "variable", "abort",       "shuffle",    "seat"};
 
 enum AccessNumber : unsigned char {
   AccessBytes,
