@@ -10,9 +10,10 @@ namespace ptx2amd::runtime {
 void announceOverflow(const ptx2amd_kernel_s &kernel, uint32_t dynamicBytes) {
   static std::atomic_flag announced;
   const ptx2amd_device_info &device = kernel.module.device.backend.info;
+  uint64_t declared = uint64_t(kernel.info.static_shared_bytes) + dynamicBytes;
   if (!announced.test_and_set())
-    std::fputs(concat("ptx2amd: note: '", kernel.info.name, "' needs ",
-                      uint64_t(kernel.info.static_shared_bytes) + dynamicBytes, " bytes of shared memory, and ",
+    std::fputs(concat("ptx2amd: note: '", kernel.info.name, "' needs ", declared, " bytes of shared memory",
+                      declared <= device.shared_bytes_per_block ? " beside what the compiler adds" : "", ", and ",
                       device.target, " has ", device.shared_bytes_per_block,
                       "; such kernels keep the rest in global memory, which is slower than smaller tiles\n")
                    .c_str(),
