@@ -3,6 +3,7 @@
 #include "Async.h"
 
 #include "Atomic.h"
+#include "FunctionLifter.h"
 #include "ptx2amd/Ops/ClusterOps.h"
 
 #include <llvm/IR/Module.h>
@@ -85,6 +86,11 @@ void deliver(const Inst &inst, LiftBuilder &b, function_ref<Value *(Receiver)> c
   });
 }
 
+/// The checker must see each access of a bulk copy, and as the issuer's.
+bool issuerCopiesAlone(const Inst &inst, LiftBuilder &b) {
+  return b.lifter.owner.options.probes.check || inst.hasOperand("mask");
+}
+
 struct Bulk {
   Value *to, *from, *size;
 };
@@ -158,6 +164,8 @@ Value *liftCopyArrive(const Inst &inst, LiftBuilder &b) {
 }
 
 Value *liftCopyBulk(const Inst &inst, LiftBuilder &b) {
+  if (!issuerCopiesAlone(inst, b))
+    return shareBulkCopy(inst, b);
   Bulk bulk = bulkOperands(inst, b);
   Value *mask = inst.hasOperand("mask") ? b.CreateZExt(b.source("mask"), b.getInt32Ty()) : nullptr;
   deliver(inst, b, [&](Receiver receiver) {
@@ -175,6 +183,8 @@ Value *liftCopyBulk(const Inst &inst, LiftBuilder &b) {
 }
 
 Value *liftReduceBulk(const Inst &inst, LiftBuilder &b) {
+  if (!issuerCopiesAlone(inst, b))
+    return shareBulkCopy(inst, b);
   Bulk bulk = bulkOperands(inst, b);
   Type *element = b.typeOf(inst.type());
   Type *word = inst.type().bits() == 16 ? FixedVectorType::get(element, 2) : element;

@@ -16,4 +16,7 @@ struct Receiver {
 /// Runs `copy` for each block of a multicast, and once for any other instruction.
 void forEachReceiver(const Inst &inst, LiftBuilder &b, llvm::function_ref<void(Receiver)> copy);
 
+/// Lifts cp.async.bulk or its reduction to an operation that many threads share.
+Value *shareBulkCopy(const Inst &inst, LiftBuilder &b);
+
 } // namespace ptx2amd::lifting

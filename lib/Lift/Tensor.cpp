@@ -1,4 +1,4 @@
-// Copies through tensor maps, and changes to a map.
+// The copies that a team of threads shares, with a tensor map or without, and changes to a map.
 #include "Async.h"
 #include "Matrix.h"
 #include "ptx2amd/Ops/TensorOps.h"
@@ -12,10 +12,38 @@ namespace {
 using abi::TensorMap;
 
 abi::TensorAction actionOf(const Inst &inst) {
-  constexpr StringLiteral fromStore[] = {"", "add", "min", "max", "inc", "dec", "and", "or", "xor"};
-  if (inst.hasOperand("mbar"))
-    return abi::TensorAction::Load;
-  return abi::TensorAction(to_underlying(abi::TensorAction::Store) + (find(fromStore, inst.choice("Op")) - fromStore));
+  constexpr StringLiteral reductions[] = {"add", "min", "max", "inc", "dec", "and", "or", "xor"};
+  for (auto [index, name] : enumerate(reductions))
+    if (inst.has(name))
+      return abi::TensorAction(to_underlying(abi::TensorAction::Add) + index);
+  return inst.hasOperand("mbar") ? abi::TensorAction::Load : abi::TensorAction::Store;
+}
+
+abi::TensorElement elementOf(const Inst &inst) {
+  using enum abi::TensorElement;
+  constexpr std::pair<StringLiteral, abi::TensorElement> elements[] = {{"s32", S32}, {"u64", U64},  {"b64", U64},
+                                                                       {"s64", S64}, {"f16", F16},  {"f32", F32Ftz},
+                                                                       {"f64", F64}, {"bf16", BF16}};
+  for (auto [name, element] : elements)
+    if (inst.has(name))
+      return element;
+  return U32;
+}
+
+/// `args` has what depends on the layout.
+void emitCopy(const Inst &inst, LiftBuilder &b, tensor::Layout layout, StringRef tileName, Values args) {
+  args[tensor::Action] = b.getInt32(to_underlying(actionOf(inst)));
+  args[tensor::Mode] = b.getInt32(to_underlying(layout));
+  args[tensor::SignalsPeers] = b.getFalse();
+  args.resize(tensor::OperandCount, b.getInt32(0));
+  Value *tile = b.CreatePtrToInt(b.address(tileName, Space::Shared), b.getInt32Ty());
+  Value *barrier =
+      inst.hasOperand("mbar") ? b.CreatePtrToInt(b.address("mbar", Space::Shared), b.getInt32Ty()) : b.getInt32(0);
+  forEachReceiver(inst, b, [&](Receiver receiver) {
+    args[tensor::Mbarrier] = receiver.locate(b, barrier);
+    args[tensor::Tile] = receiver.locate(b, tile);
+    ops::emit(b, ops::Op::TensorCopy, args);
+  });
 }
 
 struct Field {
@@ -48,24 +76,27 @@ Value *liftCopyTensor(const Inst &inst, LiftBuilder &b) {
   if (!hasLength(inst, b, "at", rank) || (hasOffsets && !hasLength(inst, b, "offsets", rank - 2)))
     return nullptr;
   Values args(tensor::FirstCoordinate);
-  args[tensor::Action] = b.getInt32(to_underlying(actionOf(inst)));
   args[tensor::Rank] = b.getInt32(rank);
-  args[tensor::IsIm2col] = b.getInt1(hasOffsets || inst.has("im2col_no_offs"));
   args[tensor::Map] = b.CreatePtrToInt(b.address("map", Space::Generic), b.getInt64Ty());
-  Value *tile = b.CreatePtrToInt(b.address("tile", Space::Shared), b.getInt32Ty());
   Value *&offsets = args[tensor::Offsets] = b.getInt64(0);
   for (auto [axis, offset] : enumerate(hasOffsets ? b.sources("offsets") : Values()))
     offsets = b.CreateOr(b.CreateShl(b.CreateZExt(offset, b.getInt64Ty()), 16 * axis), offsets);
   args.append(b.sources("at"));
-  args.resize(tensor::FirstCoordinate + TensorMap::maxRank, b.getInt32(0));
-  args[tensor::SignalsPeers] = b.getFalse();
-  Value *barrier =
-      inst.hasOperand("mbar") ? b.CreatePtrToInt(b.address("mbar", Space::Shared), b.getInt32Ty()) : b.getInt32(0);
-  forEachReceiver(inst, b, [&](Receiver receiver) {
-    args[tensor::Mbarrier] = receiver.locate(b, barrier);
-    args[tensor::Tile] = receiver.locate(b, tile);
-    ops::emit(b, ops::Op::TensorCopy, args);
-  });
+  emitCopy(inst, b, hasOffsets || inst.has("im2col_no_offs") ? tensor::Layout::Im2col : tensor::Layout::Tile, "tile",
+           args);
+  return nullptr;
+}
+
+Value *shareBulkCopy(const Inst &inst, LiftBuilder &b) {
+  bool toGlobal = inst.choice("To") == "global", toPeer = !toGlobal && inst.choice("From") != "global";
+  Values args(tensor::RunElement + 1);
+  args[tensor::Rank] = b.getInt32(0);
+  args[tensor::Map] =
+      b.CreatePtrToInt(b.address(toGlobal ? "dst" : "src", toPeer ? Space::Shared : Space::Global), b.getInt64Ty());
+  args[tensor::Offsets] = b.getInt64(0);
+  args[tensor::RunBytes] = b.source("size");
+  args[tensor::RunElement] = b.getInt32(to_underlying(elementOf(inst)));
+  emitCopy(inst, b, toPeer ? tensor::Layout::RunToPeer : tensor::Layout::Run, toGlobal ? "src" : "dst", args);
   return nullptr;
 }
 

@@ -1,4 +1,4 @@
-#include "ptx2amd/Ops/Ops.h"
+#include "ptx2amd/Ops/TensorOps.h"
 #include "ptx2amd/Optimize/Passes.h"
 
 #include <llvm/IR/Module.h>
@@ -14,7 +14,8 @@ void alignSharedArrays(Module &module, const PassContext &) {
   // On NVIDIA's GPUs shared memory starts where the swizzles' patterns do, and Triton relies on that without saying so.
   constexpr Align pattern = Align::Constant<1024>();
   bool swizzles =
-      !ops::callsOf(module, ops::Op::MatrixTile).empty() || !ops::callsOf(module, ops::Op::TensorCopy).empty();
+      !ops::callsOf(module, ops::Op::MatrixTile).empty() ||
+      any_of(ops::callsOf(module, ops::Op::TensorCopy), [](CallInst *copy) { return tensor::hasMap(*copy); });
   for (GlobalVariable &variable : module.globals()) {
     if (variable.getAddressSpace() != AMDGPUAS::LOCAL_ADDRESS)
       continue;

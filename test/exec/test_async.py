@@ -154,6 +154,40 @@ def test_bulk_copy_to_global(gpu, modifiers, operands, mask):
     assert_array_equal(run(gpu, body, np.zeros_like(DATA)), expected)
 
 
+@pytest.mark.parametrize("issuers", ["after a barrier", "in a loop"])
+def test_threads_share_bulk_copies_of_any_size(gpu, issuers):
+    """The first `count` threads each load a row, add it to the output, and store it after that."""
+    again = "add.u32 %i, %i, 1; setp.lt.u32 %p, %i, %turns; @%p bra turn;" * (issuers == "in a loop")
+    module = gpu.load(
+        with_header(f""".shared .align 16 .b8 rows[24576]; .shared .align 8 .b64 gate;
+    .entry k(.param .u64 pin, .param .u64 pout, .param .u32 pcount, .param .u32 pbytes, .param .u32 pturns) {{
+        .reg .pred %p, %q, %idle; .reg .b32 %t, %count, %bytes, %turns, %row, %i; .reg .b64 %in, %out;
+        ld.param.u64 %in, [pin]; ld.param.u64 %out, [pout]; ld.param.u32 %count, [pcount];
+        ld.param.u32 %bytes, [pbytes]; ld.param.u32 %turns, [pturns];
+        mov.u32 %t, %tid.x; setp.ge.u32 %idle, %t, %count; mov.u32 %row, rows; mad.lo.u32 %row, %t, %bytes, %row;
+        mad.wide.u32 %in, %t, %bytes, %in; mad.wide.u32 %out, %t, %bytes, %out;
+        setp.eq.u32 %p, %t, 0; @%p mbarrier.init.shared.b64 [gate], %count; bar.sync 0;
+        @%idle bra loading;
+        mbarrier.arrive.expect_tx.shared.b64 _, [gate], %bytes;
+        cp.async.bulk.shared::cta.global.{SIGNAL} [%row], [%in], %bytes, [gate];
+    loading:
+        {wait(0)} bar.sync 0; mov.u32 %i, 0; @%idle bra done;
+    turn:
+        cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%out], [%row], %bytes;
+        cp.async.bulk.global.shared::cta.bulk_group [%out+24576], [%row], %bytes;
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; {again}
+    done:
+        bar.sync 0; ret; }}""")
+    )
+    data, turns = np.random.default_rng(3).integers(0, 2**32, 6144, np.uint32), 2 if again else 1
+    for count, size, block in [(1, 16, 1), (1, 24560, 200), (3, 4112, 128), (70, 48, 96), (5, 1040, 37), (2, 0, 64)]:
+        out = np.ones((2, data.size), np.uint32)
+        module.launch("k", data, out, *np.uint32([count, size, turns]), block=block)
+        expected, words = np.ones_like(out), count * size // 4
+        expected[:, :words] = 1 + turns * data[:words], data[:words]
+        assert_array_equal(out, expected)
+
+
 def test_operations_that_signal_a_barrier(gpu):
     body = f"""{start(1)} {READ_TILE} @!%first bra done;
         griddepcontrol.wait; griddepcontrol.launch_dependents;

@@ -1,8 +1,7 @@
-// Copies through tensor maps. A team of threads shares each request's pieces of 16 bytes: the active lanes of a wave,
-// or a whole block.
+// Bulk copies, with or without a tensor map. A team of threads shares each request's pieces of 16 bytes: the active
+// lanes of a wave, or a whole block.
 #include "BlockBarrier.h"
-#include "TensorReduce.h"
-#include "TensorSweep.h"
+#include "TensorRun.h"
 
 extern "C" uint64_t ballot(bool) __asm("llvm.amdgcn.ballot.i64");
 extern "C" uint64_t __ptx_mbarrier_update(SHARED uint64_t *, uint32_t arrivals, uint32_t drops, int32_t bytes);
@@ -110,6 +109,15 @@ INLINE uint32_t serve(const Request &request, TensorAction action, Team team) {
   return box.pieces * pieceBytes;
 }
 
+template <Way way, IsRun Box, uint32_t batch>
+INLINE uint32_t serve(const Request &request, TensorAction action, Team team) {
+  Box run(request);
+  run.template serve<way, batch>(action, team);
+  return run.bytes;
+}
+
+template <Way way, typename Box> constexpr bool signals = way == Way::load || __is_same(Box, PeerRun<0>);
+
 /// What is the same for all the requests of a call.
 struct Kind {
   TensorAction action;
@@ -131,6 +139,15 @@ template <Way way, typename Box> INLINE void shareInWave(Kind kind, bool request
   };
   Team team{countBelow(active), uint32_t(__builtin_popcountll(active))};
   uint32_t ownBytes = 0;
+  if constexpr (IsRun<Box>) {
+    // Each turn of the loop below waits for memory, so many short runs are faster side by side.
+    uint32_t turns = __builtin_popcountll(pending), bytesInTurn = way == Way::reduce ? 4 : waveBatch * pieceBytes;
+    if (!ballot(requests && Box(own).bytes > turns * bytesInTurn)) {
+      pending = 0;
+      if (requests)
+        ownBytes = serve<way, Box, waveBatch>(own, kind.action, {0, 1});
+    }
+  }
 #pragma nounroll
   while (pending) {
     uint32_t lane = __builtin_ctzll(pending);
@@ -139,7 +156,7 @@ template <Way way, typename Box> INLINE void shareInWave(Kind kind, bool request
     uint32_t bytes = serve<way, Box, waveBatch>(request, kind.action, team);
     ownBytes = lane == countBelow(~uint64_t{0}) ? bytes : ownBytes;
   }
-  if (way == Way::load && requests)
+  if (signals<way, Box> && requests)
     kind.complete(own.mbarrier, ownBytes);
 }
 
@@ -186,7 +203,7 @@ INLINE bool shareInBlock(Kind kind, SHARED uint32_t *tickets, uint32_t round, Te
   meetBlock();
 #pragma nounroll
   for (uint32_t slot = block.member; slot < count; slot += block.size) {
-    if (way == Way::load)
+    if (signals<way, Box>)
       kind.complete(mailbox.served[slot].mbarrier, mailbox.served[slot].bytes);
     if (left == count)
       *tickets = 0;
@@ -236,5 +253,8 @@ COPIES(tile, TiledBox, 5)
 COPIES(im2col, PixelBox, 3)
 COPIES(im2col, PixelBox, 4)
 COPIES(im2col, PixelBox, 5)
+COPIES(run, GlobalRun, 0)
+COPY(load, peer, PeerRun, 0)
+COPY(reduce, peer, PeerRun, 0)
 
 } // namespace ptx2amd::device

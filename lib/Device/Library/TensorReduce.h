@@ -1,4 +1,4 @@
-// The reductions of cp.reduce.async.bulk.tensor, whose type is known only from the map.
+// The reductions of cp.reduce.async.bulk, whose type may be known only from a map.
 #pragma once
 
 #include "FloatSums.h"
@@ -58,22 +58,30 @@ INLINE uint64_t combine(uint64_t old, uint64_t value, TensorElement element, Ten
   return __builtin_bit_cast(uint64_t, __builtin_bit_cast(double, old) + __builtin_bit_cast(double, value));
 }
 
-template <typename T>
-INLINE void update(GLOBAL uint8_t *to, SHARED uint8_t *from, TensorElement element, TensorAction action) {
-  auto *word = reinterpret_cast<GLOBAL T *>(to);
-  T value = *reinterpret_cast<SHARED T *>(from), old = __atomic_load_n(word, __ATOMIC_RELAXED);
+template <typename T, typename Word>
+INLINE void update(Word *word, SHARED uint8_t *from, TensorElement element, TensorAction action) {
+  T value = *reinterpret_cast<SHARED T *>(from);
+  if (sizeof(T) > 2 && action == TensorAction::Add && !isFloat(element)) { // Even PCIe can do this one.
+    __atomic_fetch_add(word, value, __ATOMIC_RELAXED);
+    return;
+  }
+  T old = __atomic_load_n(word, __ATOMIC_RELAXED);
   while (!__atomic_compare_exchange_n(word, &old, combine(old, value, element, action), /*weak=*/false,
                                       __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
   }
 }
 
-INLINE void reduceElement(GLOBAL uint8_t *to, SHARED uint8_t *from, TensorElement element, TensorAction action) {
+template <typename T> INLINE GLOBAL T *pointerTo(GLOBAL uint8_t *at) { return reinterpret_cast<GLOBAL T *>(at); }
+template <typename T> INLINE SHARED T *pointerTo(SHARED uint8_t *at) { return reinterpret_cast<SHARED T *>(at); }
+
+template <typename Byte>
+INLINE void reduceElement(Byte *to, SHARED uint8_t *from, TensorElement element, TensorAction action) {
   if (log2Bytes(element) == 1)
-    update<uint16_t>(to, from, element, action);
+    update<uint16_t>(pointerTo<uint16_t>(to), from, element, action);
   else if (log2Bytes(element) == 2)
-    update<uint32_t>(to, from, element, action);
+    update<uint32_t>(pointerTo<uint32_t>(to), from, element, action);
   else if (log2Bytes(element) == 3)
-    update<uint64_t>(to, from, element, action);
+    update<uint64_t>(pointerTo<uint64_t>(to), from, element, action);
 }
 
 } // namespace ptx2amd::device

@@ -20,10 +20,17 @@ namespace ptx2amd::lower {
 namespace {
 
 using tensor::isCopy;
-using tensor::isLoad;
+using tensor::signals;
 
 /// The most basic blocks between a barrier and the meeting.
 constexpr size_t searchLimit = 64;
+
+/// A wave has all of such a copy in flight at once, so the block's barriers would only slow it down.
+bool isShort(const CallInst &copy) {
+  constexpr uint64_t bytesInFlight = 4096;
+  const auto *bytes = dyn_cast<ConstantInt>(copy.getArgOperand(tensor::RunBytes));
+  return !tensor::hasMap(copy) && bytes && bytes->getZExtValue() <= bytesInFlight;
+}
 
 bool isBarrier(const Instruction &inst) {
   const auto *call = dyn_cast<IntrinsicInst>(&inst);
@@ -69,7 +76,7 @@ public:
     BasicBlock *meeting = copy.getParent();
     while (meeting && partial.contains(meeting))
       meeting = joinOf(meeting);
-    if (!meeting || meeting == copy.getParent())
+    if (!meeting || meeting == copy.getParent() || isShort(copy))
       return std::nullopt;
     BlockCopy found{&copy, meeting};
     Visits visits;
@@ -82,7 +89,7 @@ public:
     if (!comesStraightFrom(hasBarrier, meeting, visits) || !visits.contains(copy.getParent()))
       return std::nullopt;
     // Only its mbarrier tells of a load, but the issuer may wait for any other copy, and act on that.
-    return isLoad(copy) || !actsAfter(copy, meeting) ? std::optional(found) : std::nullopt;
+    return signals(copy) || !actsAfter(copy, meeting) ? std::optional(found) : std::nullopt;
   }
 
   /// Whether a load can be put off further, to be served with the next.
@@ -90,7 +97,7 @@ public:
     auto isSame = [&](tensor::CopyOperand operand) {
       return first.copy->getOperand(operand) == next.copy->getOperand(operand);
     };
-    if (!isLoad(*first.copy) || !all_of(std::array{tensor::Action, tensor::Rank, tensor::IsIm2col}, isSame))
+    if (!signals(*first.copy) || !all_of(std::array{tensor::Action, tensor::Rank, tensor::Mode}, isSame))
       return false;
     if (first.meeting == next.meeting)
       return true;
@@ -138,7 +145,7 @@ private:
 
   static bool actsAfter(CallInst &copy, BasicBlock *meeting) {
     auto acts = [](const Instruction &inst) {
-      return isCopy(inst) ? isLoad(inst) : inst.mayReadOrWriteMemory() && !isa<FenceInst>(inst);
+      return isCopy(inst) ? signals(inst) : inst.mayReadOrWriteMemory() && !isa<FenceInst>(inst);
     };
     SmallSetVector<BasicBlock *, 8> later(from_range, successors(copy.getParent()));
     for (size_t next = 0; next < later.size(); ++next)

@@ -40,11 +40,12 @@ CallInst *callLibrary(IRBuilder<> &b, const Twine &name, Type *result, ArrayRef<
 /// Calls the function by which a wave or a block serves copies like this one.
 Value *serve(IRBuilder<> &b, StringRef team, const CallInst &copy, Type *result, ArrayRef<Value *> rest) {
   auto action = abi::TensorAction(constantOf(copy, tensor::Action));
+  constexpr StringLiteral layouts[] = {"tile", "im2col", "run", "peer"};
   std::string name = formatv("{0}_{1}_{2}{3}", team,
                              action == abi::TensorAction::Load    ? "load"
                              : action == abi::TensorAction::Store ? "store"
                                                                   : "reduce",
-                             constantOf(copy, tensor::IsIm2col) ? "im2col" : "tile", constantOf(copy, tensor::Rank));
+                             layouts[constantOf(copy, tensor::Mode)], constantOf(copy, tensor::Rank));
   SmallVector<Value *> args{copy.getArgOperand(tensor::Action), b.getInt32(constantOf(copy, tensor::SignalsPeers))};
   append_range(args, rest);
   CallInst *call = callLibrary(b, name, result, args);

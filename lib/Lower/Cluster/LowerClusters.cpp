@@ -78,7 +78,7 @@ void prepareClustered(Function &kernel) {
     return;
   for (CallInst *call : callsIn(functions, isMbarrierCall))
     shareMbarrier(*call);
-  for (CallInst *copy : callsIn(functions, tensor::isLoad)) {
+  for (CallInst *copy : callsIn(functions, tensor::signals)) {
     moveToShare(copy->getArgOperandUse(tensor::Mbarrier));
     copy->setArgOperand(tensor::SignalsPeers, ConstantInt::getTrue(kernel.getContext()));
   }

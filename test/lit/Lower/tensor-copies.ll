@@ -1,6 +1,6 @@
 ; RUN: ptx2amd-opt --arch gfx1200 --passes=lower-tensor-copies %s | FileCheck %s
 
-declare void @ptx.tensor.copy(i32, i32, i1, i1, i32, i64, i32, i64, i32, i32, i32, i32, i32)
+declare void @ptx.tensor.copy(i32, i32, i32, i1, i32, i64, i32, i64, i32, i32, i32, i32, i32)
 
 ; Loads on both sides of a barrier are served together.
 ; CHECK-LABEL: @after_barriers(
@@ -15,13 +15,13 @@ define amdgpu_kernel void @after_barriers(i64 %map) {
   call void @llvm.amdgcn.s.barrier()
   br i1 %issues, label %first, label %between
 first:
-  call void @ptx.tensor.copy(i32 0, i32 2, i1 false, i1 false, i32 8, i64 %map, i32 128, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
+  call void @ptx.tensor.copy(i32 0, i32 2, i32 0, i1 false, i32 8, i64 %map, i32 128, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
   br label %between
 between:
   call void @llvm.amdgcn.s.barrier()
   br i1 %issues, label %second, label %end
 second:
-  call void @ptx.tensor.copy(i32 0, i32 2, i1 false, i1 false, i32 8, i64 %map, i32 256, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
+  call void @ptx.tensor.copy(i32 0, i32 2, i32 0, i1 false, i32 8, i64 %map, i32 256, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
   br label %end
 end:
   ret void
@@ -43,7 +43,7 @@ wait:
   %free = icmp ne i32 %state, 0
   br i1 %free, label %copy, label %wait
 copy:
-  call void @ptx.tensor.copy(i32 0, i32 2, i1 false, i1 false, i32 8, i64 %map, i32 128, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
+  call void @ptx.tensor.copy(i32 0, i32 2, i32 0, i1 false, i32 8, i64 %map, i32 128, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
   br label %end
 end:
   ret void
@@ -64,7 +64,7 @@ both:
   call void @llvm.amdgcn.s.barrier()
   br i1 %issues, label %copy, label %end
 copy:
-  call void @ptx.tensor.copy(i32 0, i32 2, i1 false, i1 false, i32 8, i64 %map, i32 128, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
+  call void @ptx.tensor.copy(i32 0, i32 2, i32 0, i1 false, i32 8, i64 %map, i32 128, i64 0, i32 0, i32 0, i32 0, i32 0, i32 0)
   br label %end
 end:
   ret void
