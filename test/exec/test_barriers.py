@@ -80,6 +80,30 @@ def test_reductions_and_arrival_with_a_count(gpu, opcode):
 
 
 @nvidia.skip("there, warps that have exited do not count towards a barrier's number")
+def many_barriers(threads):
+    """Enough to be called, not copied. Each round passes the values on, and adds a count of the odd ones."""
+    return "mov.u32 %d, %v;" + 9 * (
+        f"""{put("%d")} bar.sync 1, {threads}; {get(5)} and.b32 %b, %d, 1; setp.ne.u32 %p, %b, 0;
+        bar.red.popc.u32 %b, 2, {threads}, %p; add.u32 %d, %d, %b;"""
+    )
+
+
+@pytest.mark.parametrize("threads", [96, 128])
+def test_many_counted_barriers(gpu, threads):
+    values = inputs(threads)
+    for _ in range(9):
+        odd = sum(value & 1 for value in values)
+        values = [values[rank ^ 5] + odd for rank in range(threads)]
+    assert run(gpu, many_barriers(threads), threads) == values
+
+
+@pytest.mark.parametrize("threads", [96, 128])
+def test_a_trap_ends_the_wait_at_many_counted_barriers(fresh_gpu, threads):
+    with pytest.raises(CudaError) as raised:
+        run(fresh_gpu, "setp.eq.u32 %p, %rank, 70; @%p trap;" + many_barriers(threads), threads)
+    assert raised.value.status == 719
+
+
 def test_exit_releases_a_counted_barrier(gpu):
     code = f"{put()} setp.ge.u32 %p, %rank, 32; @%p exit; bar.sync 3, 96; {get(64)}"
     assert run(gpu, code, 96) == inputs(96)[64:] + [0] * 64

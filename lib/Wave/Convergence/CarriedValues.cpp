@@ -19,9 +19,12 @@ BasicBlock *blockOfUse(const Use &use) {
 
 /// One cheap step from one other value. Carrying that value instead takes no more slots, and often far fewer; and the
 /// back end can fold an offset into an access only if it sees both.
-bool isWorthRepeating(const Instruction &inst) {
-  bool isCheap = isa<GetElementPtrInst, IntToPtrInst, PtrToIntInst, ZExtInst, SExtInst, BitCastInst>(inst) ||
-                 is_contained({Instruction::Add, Instruction::Or, Instruction::Shl}, inst.getOpcode());
+bool isWorthRepeating(const Instruction &inst, function_ref<bool(const Value *)> isEverywhere) {
+  if (isa<GetElementPtrInst>(inst) && inst.getNumOperands() == 2 && isEverywhere(inst.getOperand(0)))
+    return true;
+  bool isCheap =
+      isa<GetElementPtrInst, IntToPtrInst, PtrToIntInst, ZExtInst, SExtInst, BitCastInst>(inst) ||
+      is_contained({Instruction::Add, Instruction::Or, Instruction::Xor, Instruction::Shl}, inst.getOpcode());
   return isCheap && all_of(drop_begin(inst.operands()), IsaPred<Constant>);
 }
 
@@ -37,18 +40,19 @@ public:
 
   std::vector<AllocaInst *> run() {
     DominatorTree dominators(function);
-    auto isEverywhere = [&](const Instruction &inst) {
-      return !segments.headOf.contains(inst.getParent()) ||
-             dominators.dominates(inst.getParent(), segments.lastCommonBlock);
+    auto isEverywhere = [&](const Value *value) {
+      const auto *inst = dyn_cast<Instruction>(value);
+      return !inst || !segments.headOf.contains(inst->getParent()) ||
+             dominators.dominates(inst->getParent(), segments.lastCommonBlock);
     };
     for (BasicBlock *block : post_order(&function))
       for (Instruction &inst : make_early_inc_range(reverse(*block)))
-        if (!isEverywhere(inst) && isWorthRepeating(inst))
+        if (!isEverywhere(&inst) && isWorthRepeating(inst, isEverywhere))
           repeatInOtherSegments(inst);
 
     std::vector<Carried> values;
     for (Instruction &inst : instructions(function)) {
-      if (inst.use_empty() || isEverywhere(inst))
+      if (inst.use_empty() || isEverywhere(&inst))
         continue;
       if (BitVector live = liveHeads(inst); live.any())
         values.push_back({&inst, slotFor(inst.getType(), live), live});

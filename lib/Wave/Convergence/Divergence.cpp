@@ -4,6 +4,7 @@
 
 #include "Masks.h"
 #include "Sites.h"
+#include "SpinLoops.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/CycleAnalysis.h>
@@ -47,6 +48,13 @@ bool isBroadcast(const CallInst &call, unsigned lanes) {
     return false;
   uint32_t segment = bounds->getZExtValue() >> 8, clamp = bounds->getZExtValue();
   return !(segment & (lanes - 1)) && !(~(segment | clamp) & (warp::warpSize - 1));
+}
+
+/// The answer comes from one load, which the lanes of a warp make together.
+bool pollsPlainBarrier(const Value *value) {
+  const auto *call = dyn_cast<CallInst>(value);
+  return call && call->getCalledOperand()->getName().split('.').first == barrierPollName &&
+         match(call->getArgOperand(call->arg_size() - 1), m_Zero());
 }
 
 bool combinesMembers(const Value &value) {
@@ -94,6 +102,8 @@ public:
       return InstructionUniformity::AlwaysUniform;
     if (dependsOnTime(value, dispatched))
       return InstructionUniformity::NeverUniform;
+    if (lanes <= warp::warpSize && pollsPlainBarrier(value))
+      return InstructionUniformity::AlwaysUniform;
     // One generic address is different memory in each lane only if it is the stack's.
     if (const auto *load = dyn_cast<LoadInst>(value); load && load->isSimple() && !hasStack)
       return InstructionUniformity::Default;

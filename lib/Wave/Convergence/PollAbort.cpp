@@ -2,6 +2,7 @@
 // they would wait for ever or go on without what it was to give them.
 #include "Sites.h"
 #include "SpinLoops.h"
+#include "Warp/Outliner.h"
 
 #include "ptx2amd/Wave/Mapping.h"
 #include "ptx2amd/Wave/Passes.h"
@@ -74,17 +75,29 @@ void trapAtOnce(Function &function) {
   EliminateUnreachableBlocks(function);
 }
 
-void addPolls(Function &kernel, const PassContext &context) {
+void addPolls(Function &function, const PassContext &context) {
   auto poll = [&](StringRef name, Instruction *before, const Instruction &wait) {
     IRBuilder<> b(before);
     b.SetCurrentDebugLocation(wait.getDebugLoc());
-    b.CreateCall(kernel.getParent()->getOrInsertFunction(name, b.getVoidTy()));
+    b.CreateCall(function.getParent()->getOrInsertFunction(name, b.getVoidTy()));
   };
-  for (const SpinLoop &spin : findSpinLoops(kernel, context.analyses))
+  for (const SpinLoop &spin : findSpinLoops(function, context.analyses))
     poll("__ptx_exit_if_aborted", spin.loop->getHeader()->getTerminator(), *spin.poll);
-  for (CallInst *site : sitesOf(kernel))
+  for (CallInst *site : sitesOf(function))
     if (isBarrier(*site) && warp::opOf(site) != warp::Op::BarrierArrive)
       poll("__ptx_exit_if_block_aborted", site->getNextNode(), *site);
+}
+
+/// The kernel, and the functions that have its barriers.
+SmallSetVector<Function *, 2> waitersOf(Function &kernel) {
+  SmallSetVector<Function *, 2> found;
+  found.insert(&kernel);
+  for (Instruction &inst : instructions(kernel))
+    if (auto *call = dyn_cast<CallInst>(&inst))
+      if (Function *callee = call->getCalledFunction(); callee && callee->hasFnAttribute(outlinedAttribute))
+        found.insert(callee);
+  found.remove_if([](Function *function) { return !mayWait(*function); });
+  return found;
 }
 
 } // namespace
@@ -96,8 +109,9 @@ void pollAbort(Module &module, const PassContext &context) {
         !function.getName().starts_with("__ptx_") && mayTrap(function, visited))
       trapping.push_back(&function);
   for (Function *function : trapping) {
-    if (isKernel(*function) && mayWait(*function))
-      addPolls(*function, context);
+    if (isKernel(*function))
+      for (Function *waiter : waitersOf(*function))
+        addPolls(*waiter, context);
     trapAtOnce(*function);
   }
 }

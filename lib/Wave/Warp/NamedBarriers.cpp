@@ -1,12 +1,15 @@
 // Barriers that the hardware's cannot stand for: those with a thread count, and those whose arrival does not wait.
 #include "Convergence/SpinLoops.h"
+#include "Outliner.h"
 #include "Sites.h"
 #include "ptx2amd/Ops/ClusterOps.h"
+#include "ptx2amd/Wave/Mapping.h"
 #include "ptx2amd/Wave/WaveBuilder.h"
 
 #include "ptx2amd/Wave/Passes.h"
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Support/AMDGPUAddrSpace.h>
 
@@ -17,6 +20,11 @@ namespace {
 
 using warp::emit;
 using warp::Op;
+
+constexpr StringLiteral arriveName = "__ptx_barrier_arrive";
+
+/// A kernel calls its barriers if it has more than a few, and their copies would more than double it.
+constexpr size_t fewBarriers = 16, barrierSize = 100;
 
 bool isForWholeBlock(const CallInst &barrier) {
   const auto *threads = dyn_cast<ConstantInt>(barrier.getArgOperand(BarrierThreads));
@@ -48,7 +56,7 @@ void arrive(WaveBuilder &b, CallInst &barrier, bool counts) {
     if (joinsBlocks(&barrier))
       callDevice(b, "__ptx_barrier_arrive_cluster", b.getVoidTy(), {});
     else
-      callDevice(b, "__ptx_barrier_arrive", b.getVoidTy(),
+      callDevice(b, arriveName, b.getVoidTy(),
                  {barrier.getArgOperand(BarrierId), barrier.getArgOperand(BarrierThreads), b.getInt32(counts), votes});
   });
   emit(b, Op::WarpBarrier, {everyLane});
@@ -80,6 +88,20 @@ void expand(CallInst &barrier, const Target &target) {
     if (Value *result = wait(b, barrier, counts); counts)
       barrier.replaceAllUsesWith(result);
   barrier.eraseFromParent();
+}
+
+/// In lock step a whole barrier can be one call. Under the dispatcher only the steps that do not wait can.
+void expandAsCalls(Function &kernel, ArrayRef<CallInst *> barriers, const Target &target) {
+  Outliner outliner;
+  for (CallInst *barrier : barriers)
+    if (isDispatched(kernel) || joinsBlocks(barrier) || isWarpgroupBarrier(*barrier))
+      expand(*barrier, target);
+    else if (CallInst *inner = outliner.outline(*barrier, "__ptx_barrier.outlined"))
+      expand(*inner, target);
+  for (Instruction &inst : instructions(kernel))
+    if (auto *call = dyn_cast<CallInst>(&inst))
+      if (StringRef name = call->getCalledOperand()->getName(); name == arriveName || name == barrierPollName)
+        outliner.outline(*call, name + ".outlined");
 }
 
 void trackLiveWarps(Function &kernel, ArrayRef<CallInst *> barriers, const Target &target) {
@@ -166,10 +188,14 @@ void dropWarpgroupBarriers(Module &module, const PassContext &) {
 void expandNamedBarriers(Module &module, const PassContext &context) {
   for (Function &kernel : kernelsOf(module)) {
     SmallVector<CallInst *> barriers = softwareBarriers(kernel);
-    if (!barriers.empty())
-      trackLiveWarps(kernel, barriers, context.target);
-    for (CallInst *barrier : barriers)
-      expand(*barrier, context.target);
+    if (barriers.empty())
+      continue;
+    trackLiveWarps(kernel, barriers, context.target);
+    if (barriers.size() > std::max(fewBarriers, kernel.getInstructionCount() / barrierSize))
+      expandAsCalls(kernel, barriers, context.target);
+    else
+      for (CallInst *barrier : barriers)
+        expand(*barrier, context.target);
   }
 }
 
