@@ -63,8 +63,9 @@ ArrayRef<Step> steps() {
       {Always, "canonicalize-nans", lower::canonicalizeNaNs},
       {Always, "nest-spin-loops", wave::nestSpinLoops},
       {Always, "align-shared-arrays", optimize::alignSharedArrays},
-      perFunction(Always, {"early-cse", simplifyCfg, "infer-address-spaces"}),
-      perFunction(O1, {sroa, "amdgpu-lower-kernel-attributes", combine}),
+      // LLVM makes a known %ntid a constant only while each read has an address of its own.
+      perFunction(Always, {"amdgpu-lower-kernel-attributes", "early-cse", simplifyCfg, "infer-address-spaces"}),
+      perFunction(O1, {sroa, combine}),
 
       // After inlining and a first clean-up, so constant operands are visible. Loops are still rolled.
       {Always, "flatten-waiting-calls", wave::flattenWaitingCalls},

@@ -27,7 +27,7 @@ SHIFTS |= {"tid_x": [2, 3, 4, 5, 6], "tid_y": [0, 1, 2, 3, 4, 5]}
 
 @dataclass
 class GroupOp(WarpOp):
-    """Its mask is `width` lanes, a number from 1 to 32 that is known only at run time.
+    """Its mask is `width` lanes, a number from 1 to 32 that is chosen from `widths`.
 
     Groups start at multiples of the width for "rem" and "div". With "and" they do so only for a power of two.
     """
@@ -40,6 +40,8 @@ class GroupOp(WarpOp):
         mask = out.name("%v")
         self.width.write(out, "%h")
         out(f"prmt.b32 %h, {int.from_bytes(bytes(self.widths), 'little')}, 0, %h;", "and.b32 %h, %h, 255;")
+        if len(set(self.widths)) == 1:
+            out(f"mov.u32 %h, {self.widths[0]};")
         starts = {
             "rem": "rem.u32 %a, %lane, %h; sub.u32 %a, %lane, %a;",
             "div": "div.u32 %a, %lane, %h; mul.lo.u32 %a, %a, %h;",
@@ -232,7 +234,9 @@ class Grouped(Shaped):
     def statement(self, kind, depth, labels):
         choose = self.random
         if kind == "group":
-            widths = choose.choice([(4, 8, 16, 32), (1, 2, 4, 8), (3, 5, 6, 12), (1, 1, 2, 32)])
+            widths = choose.choice(
+                [(4, 8, 16, 32), (1, 2, 4, 8), (3, 5, 6, 12), (1, 1, 2, 32), (3, 3, 3, 3), (4, 4, 4, 4)]
+            )
             start = choose.choice(["rem", "rem", "div", "div", "and"])
             return GroupOp(choose.choice(["vote", "redux"]), 32, 0, width=self.number(), widths=widths, start=start)
         if kind == "agreed" and depth < 3:

@@ -63,6 +63,31 @@ Value *atAnyWidth(Value *number) {
   return number;
 }
 
+bool isSameNumber(Value *a, Value *b) {
+  const APInt *constant = nullptr;
+  return match(a, m_APInt(constant)) ? match(b, m_SpecificInt(*constant)) : atAnyWidth(a) == atAnyWidth(b);
+}
+
+bool isAligned(const Value *number, unsigned bits, const DataLayout &layout) {
+  return computeKnownBits(number, layout).countMinTrailingZeros() >= bits;
+}
+
+/// The term of a sum that alone decides its lowest `bits`.
+Value *lowTermOf(Value *sum, unsigned bits, const DataLayout &layout) {
+  Value *x = nullptr, *y = nullptr;
+  while (match(sum, m_AddLike(m_Value(x), m_Value(y))) && (isAligned(x, bits, layout) || isAligned(y, bits, layout)))
+    sum = isAligned(x, bits, layout) ? y : x;
+  return sum;
+}
+
+/// Whether the lowest `bits` are zero. The optimiser may leave them as `(8 * y + x) - (x & 3)`.
+bool isRoundedDown(Value *number, unsigned bits, const DataLayout &layout) {
+  Value *whole = nullptr, *part = nullptr;
+  if (match(number, m_Sub(m_Value(whole), m_And(m_Value(part), m_SpecificInt((1u << bits) - 1)))))
+    return lowTermOf(whole, bits, layout) == lowTermOf(part, bits, layout);
+  return isAligned(number, bits, layout);
+}
+
 /// Whether `condition` having the value `truth` means that `width` is at least a warp's.
 bool impliesWholeWarp(Value *condition, bool truth, Value *width) {
   CmpPredicate predicate;
@@ -72,13 +97,16 @@ bool impliesWholeWarp(Value *condition, bool truth, Value *width) {
     return false;
   ConstantRange range = ConstantRange::makeExactICmpRegion(predicate, *bound);
   APInt least = (truth ? range : range.inverse()).getUnsignedMin();
-  return match(width, m_LShr(m_Specific(tested), m_APInt(shift))) ? least.lshr(*shift).uge(warpSize)
-                                                                  : width == tested && least.uge(warpSize);
+  if (Value *x = nullptr; match(atAnyWidth(width), m_LShr(m_Value(x), m_APInt(shift))) && isSameNumber(x, tested))
+    return least.lshr(*shift).uge(warpSize);
+  return isSameNumber(width, tested) && least.uge(warpSize);
 }
 
 /// The N of a mask that has the lowest N lanes, or null.
 Value *widthOf(Value *ones) {
   ones = unlessEmpty(ones);
+  if (const APInt *constant = nullptr; match(ones, m_LowBitMask(constant)))
+    return ConstantInt::get(ones->getType(), constant->popcount());
   Value *width = nullptr, *condition = nullptr, *x = nullptr;
   for (bool truth : {false, true})
     if (truth ? match(ones, m_Select(m_Value(condition), m_AllOnes(), m_Value(x)))
@@ -165,7 +193,7 @@ private:
     if (Value *x = nullptr; match(atAnyWidth(value), m_UMax(m_Value(x), m_One())))
       value = x;
     if (!match(value, m_Intrinsic<Intrinsic::abs>(m_Specific(width))))
-      return atAnyWidth(value) == atAnyWidth(width);
+      return isSameNumber(value, width);
     DomConditionCache conditions;
     for (const DomTreeNode *node = dominators.getNode(site.getParent()); (node = node->getIDom());)
       if (auto *branch = dyn_cast<BranchInst>(node->getBlock()->getTerminator()); branch && branch->isConditional())
@@ -179,14 +207,14 @@ private:
     auto unlessZeroWidth = [&](Value *result) {
       Value *tested = nullptr, *x = nullptr;
       auto isZero = m_SpecificICmp(CmpInst::ICMP_EQ, m_Value(tested), m_Zero());
-      bool guards = match(result, m_Select(isZero, m_Value(), m_Value(x))) && atAnyWidth(tested) == atAnyWidth(width);
+      bool guards = match(result, m_Select(isZero, m_Value(), m_Value(x))) && isSameNumber(tested, width);
       return atAnyWidth(guards ? x : result);
     };
     Value *x = nullptr, *y = nullptr, *dividend = nullptr, *divisor = nullptr;
     value = unlessZeroWidth(value);
     if (match(value, m_Sub(m_Value(x), m_Value(y))))
-      return match(unlessZeroWidth(y), m_URem(m_Value(dividend), m_Value(divisor))) &&
-             atAnyWidth(dividend) == atAnyWidth(x) && isWidth(divisor, width);
+      return match(unlessZeroWidth(y), m_URem(m_Value(dividend), m_Value(divisor))) && isSameNumber(dividend, x) &&
+             isWidth(divisor, width);
     return match(value, m_c_Mul(m_Specific(width), m_Value(x))) &&
            (cast<Instruction>(value)->hasNoUnsignedWrap() ||
             (match(unlessZeroWidth(x), m_UDiv(m_Value(), m_Value(divisor))) && isWidth(divisor, width)));
@@ -229,10 +257,8 @@ unsigned tileOf(Value *mask) {
   if (!match(mask, m_APInt(ones)) && !match(mask, m_Shl(m_APInt(ones), m_Value(first))))
     return 0;
   unsigned size = ones->popcount();
-  bool isAligned =
-      !first ||
-      computeKnownBits(first, cast<Instruction>(mask)->getDataLayout()).countMinTrailingZeros() >= Log2_32(size);
-  return ones->isShiftedMask() && isPowerOf2_32(size) && ones->countr_zero() % size == 0 && isAligned ? size : 0;
+  bool isTile = ones->isShiftedMask() && isPowerOf2_32(size) && ones->countr_zero() % size == 0;
+  return isTile && (!first || isRoundedDown(first, Log2_32(size), cast<Instruction>(mask)->getDataLayout())) ? size : 0;
 }
 
 bool hasSeparateGroups(CallInst &site, FunctionAnalysisManager &analyses, const Divergence &divergence,
