@@ -232,12 +232,10 @@ Loads::Loads(Function &function, const std::deque<Call> &calls, const Flow &flow
       } else if (auto *load = dyn_cast<LoadInst>(&inst)) {
         if (load->isSimple() && load->getPointerAddressSpace() == AMDGPUAS::LOCAL_ADDRESS)
           stretchOf[load] = &stretches.back();
-      } else if (call && call->op.kind == Op::Product) {
-        epochsOfProducts[&inst] = sharedWrite;
-      } else if (call) {
+      } else if (call && call->op.kind != Op::Product) {
         bool shared = spaceOf(call->inst->getArgOperand(0)) == AMDGPUAS::LOCAL_ADDRESS;
         for (unsigned i = 0; i < call->results.size(); ++i)
-          loaded[call->results[i]] = {call, i, position, shared ? sharedWrite : anyWrite};
+          loaded[call->results[i]] = {call, i, position, shared ? sharedWrite : anyWrite, &stretches.back()};
       }
     }
   }
@@ -258,8 +256,10 @@ Origin Loads::originOf(Value *word) const {
 
 bool Loads::lastsUntil(const Words &words, const Instruction *product) const {
   auto found = loaded.find(words[0]);
-  return found != loaded.end() && found->second.call->op.kind == Op::LoadTile &&
-         found->second.epoch == epochsOfProducts.lookup(product);
+  if (found == loaded.end() || found->second.call->op.kind != Op::LoadTile)
+    return false;
+  const Instruction *end = found->second.stretch->end;
+  return product->getParent() == end->getParent() && product->comesBefore(end);
 }
 
 std::optional<Words> Loads::reload(const Words &words, const Layout &from, const Layout &to, Extent extent,

@@ -30,12 +30,19 @@ public:
   bool canReadAgain(const Words &words, Extent extent);
   Words readAgain(const Words &words, const Layout &from, const Layout &to, Extent extent);
 
+  /// Part of a block in which shared memory does not change. It has no start if it is the block's first.
+  struct Stretch {
+    llvm::Instruction *start, *end;
+    bool fenced = false;
+  };
+
   /// A register that a load returns.
   struct Loaded {
     const Call *call;
     unsigned index;
     unsigned position; ///< Grows through a block.
     unsigned epoch;    ///< Is the same for loads with no store or barrier between them.
+    const Stretch *stretch;
   };
 
   const Flow &flow;
@@ -44,15 +51,9 @@ public:
   Threads threads;
 
 private:
-  /// Part of a block in which shared memory does not change. It has no start if it is the block's first.
-  struct Stretch {
-    llvm::Instruction *start, *end;
-    bool fenced = false;
-  };
   void fence(Stretch &stretch) const;
 
   llvm::DenseMap<Value *, Loaded> loaded;
-  llvm::DenseMap<const llvm::Instruction *, unsigned> epochsOfProducts;
   std::deque<Stretch> stretches;
   llvm::DenseMap<const Value *, Stretch *> stretchOf;
 };
