@@ -190,6 +190,22 @@ def test_sampling(dnn, type_name):
     d_grid.check(gradient(lambda grid: sampled(x.values, grid), grid.values, dy.values))
 
 
+@pytest.mark.parametrize("type_name", ["f32", "f64", "f16"])
+@pytest.mark.parametrize(("rows", "columns"), [(19, 23), (1, 4), (3, 1)])
+def test_an_affine_grid(dnn, type_name, rows, columns):
+    points = np.array([(x, y, 1) for y in np.linspace(-1, 1, rows) for x in np.linspace(-1, 1, columns)])
+    theta, d_grid = dnn.tensor((3, 2, 3), type_name), dnn.tensor((3, len(points), 2), type_name)
+    d_theta, grid = dnn.unset(theta.shape, type_name), dnn.unset(d_grid.shape, type_name)
+    transformer = dnn.make("SpatialTransformer", "Nd", 0, CODES[type_name], 4, ints([3, 5, rows, columns]))
+    dnn.SpatialTfGridGeneratorForward(transformer, theta, grid)
+    grid.check(points @ theta.values.swapaxes(1, 2))
+    dnn.SpatialTfGridGeneratorBackward(transformer, d_grid, d_theta)
+    d_theta.check(d_grid.values.swapaxes(1, 2) @ points)
+    for arguments in (transformer, None, grid), (dnn.create("SpatialTransformer"), theta, grid):
+        with refused(BAD_PARAM):
+            dnn.SpatialTfGridGeneratorForward(*arguments)
+
+
 def test_whole_tensors(dnn):
     shape, (one, zero, three) = (2, 3, 4, 5), factors("f32", 1, 0, 3)
     x, bias, y = dnn.tensor(shape, "f32"), dnn.tensor((1, 3, 1, 1), "f32"), dnn.unset(shape, "f32", "last")

@@ -51,6 +51,7 @@ struct PoolingDescriptor {
 };
 
 struct SamplerDescriptor {
+  DataType type = DataType::F32;
   std::vector<Index> sizes;
 };
 

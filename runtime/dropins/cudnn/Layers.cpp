@@ -1,4 +1,4 @@
-// Operations on whole tensors: sums, activation, softmax, pooling and sampling.
+// Operations on whole tensors: sums, activation, softmax and pooling.
 #include "Api.h"
 
 #include <algorithm>
@@ -54,13 +54,6 @@ void pool(Handle *handle, PoolingDescriptor *descriptor, Blend blend, const Tens
     operands.push_back(result.coordinate(axis));
   Pool job{pooling, inputs, dx.data ? outputs : Images{}, result, blend, walkOver(operands, result.storageOrder())};
   run(handle, [&](Work &work) { work.launch("pool", x.type, Work::threads(job.walk.count), &job); });
-}
-
-Sample samplingOf(SamplerDescriptor *sampler, const Tensor &x, const Tensor &y, const void *grid) {
-  if (x.rank() != 4 || y.sizes() != at(sampler).sizes || x.size(0) != y.size(0) || x.size(1) != y.size(1) ||
-      x.type != y.type)
-    invalid("the input, the output and the transformer do not match");
-  return {.x = imagesOf(x), .y = imagesOf(y), .grid = bufferAt(grid, x.type, "grid")};
 }
 
 } // namespace
@@ -200,44 +193,6 @@ void cudnnPoolingBackward(Handle *handle, PoolingDescriptor *descriptor, const v
          input = takesMax(at(descriptor).pooling.mode) ? tensorAt(xDesc, x, "x") : result;
   requireAlike(input, result, "x and dx");
   pool(handle, descriptor, blendOf(alpha, beta, result.type), input, tensorAt(dyDesc, dy, "dy"), result);
-}
-
-void cudnnSetSpatialTransformerNdDescriptor(SamplerDescriptor *sampler, int kind, TypeCode type, int rank,
-                                            const int *sizes) {
-  oneOf(kind, 0, "samplerType");
-  typeOf(type);
-  if (rank != 4)
-    unsupported("a spatial transformer of " + std::to_string(rank) + " dimensions");
-  std::span<const int> given = arrayAt(sizes, rank, "dimA");
-  at(sampler).sizes.assign(given.begin(), given.end());
-}
-
-void cudnnSpatialTfSamplerForward(Handle *handle, SamplerDescriptor *sampler, const void *alpha,
-                                  TensorDescriptor *xDesc, const void *x, const void *grid, const void *beta,
-                                  TensorDescriptor *yDesc, void *y) {
-  Tensor result = tensorAt(yDesc, y, "y");
-  Sample job = samplingOf(sampler, tensorAt(xDesc, x, "x"), result, grid);
-  job.blend = blendOf(alpha, beta, result.type);
-  run(handle,
-      [&](Work &work) { work.launch("sample", result.type, Work::threads(result.count() / result.size(1)), &job); });
-}
-
-void cudnnSpatialTfSamplerBackward(Handle *handle, SamplerDescriptor *sampler, const void *alpha,
-                                   TensorDescriptor *xDesc, const void *x, const void *beta, TensorDescriptor *dxDesc,
-                                   void *dx, const void *gridAlpha, TensorDescriptor *dyDesc, const void *dy,
-                                   const void *grid, const void *gridBeta, void *gridGradient) {
-  Tensor input = tensorAt(xDesc, x, "x"), result = tensorAt(dxDesc, dx, "dx"), gradient = tensorAt(dyDesc, dy, "dy");
-  requireAlike(input, result, "x and dx");
-  Sample job = samplingOf(sampler, input, gradient, grid);
-  job.gridGradient = bufferAt(gridGradient, result.type, "dgrid");
-  job.blend = blendOf(gridAlpha, gridBeta, result.type);
-  run(handle, [&](Work &work) {
-    Tensor sums = work.takeLike(result, arithmeticOf(result.type), result.storageOrder());
-    job.dx = imagesOf(sums);
-    work.copy(sums, {});
-    work.launch("sample", result.type, Work::threads(gradient.count() / gradient.size(1)), &job);
-    work.copy(result, sums, blendOf(alpha, beta, result.type));
-  });
 }
 
 } // namespace ptx2amd::dnn

@@ -139,6 +139,17 @@ void Work::multiply(const Tensor &d, const Tensor &a, const Tensor &b, Blend ble
   multiply(d.size(0), d.size(1), a.size(1), 1, matrixOf(a), matrixOf(b), matrixOf(d), blend);
 }
 
+void Work::multiplyEach(const Tensor &results, const Tensor &matrix, const Tensor &vectors) {
+  auto batchOf = [](const Tensor &rows) {
+    return blas::Matrix{
+        .data = rows.data, .type = rows.type, .rowStride = rows.axes[1].stride, .batchStride = rows.axes[0].stride};
+  };
+  int m = narrow(matrix.size(0)), k = narrow(matrix.size(1)), count = narrow(vectors.size(0));
+  if (stream)
+    blas::runGemv({m, 1, k, count, matrixOf(matrix), batchOf(vectors), batchOf(results), batchOf(results), {1}},
+                  *stream);
+}
+
 void Work::convolve(Convolve job) {
   if (!stream)
     return;

@@ -63,6 +63,8 @@ public:
   void multiply(Index m, Index n, Index k, Index batches, blas::Matrix a, blas::Matrix b, blas::Matrix d, Blend blend);
   /// The same for tensors of two axes.
   void multiply(const Tensor &d, const Tensor &a, const Tensor &b, Blend blend = {});
+  /// Each row of `results` becomes the matrix times that row of `vectors`. Their types may differ.
+  void multiplyEach(const Tensor &results, const Tensor &matrix, const Tensor &vectors);
   void convolve(Convolve job);
   /// Adds the sum of the rows of a matrix to a vector.
   void addRows(Buffer sum, const Tensor &matrix);

@@ -164,6 +164,12 @@ struct Sample {
   Blend blend;
 };
 
+/// For each pixel, (x, y, 1), where x and y run from -1 to 1.
+struct Mesh {
+  void *points;
+  unsigned rows, columns;
+};
+
 /// A block takes one sequence. The tensors are packed, by step, sequence and class.
 struct Ctc {
   float *values, *costs, *gradients;

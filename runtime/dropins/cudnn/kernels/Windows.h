@@ -179,4 +179,16 @@ template <typename T> DEVICE void sample(const Sample &job) {
 }
 KERNELS(sample, Sample)
 
+template <typename T> DEVICE void mesh(const Mesh &job) {
+  unsigned pixel = threadNumber();
+  if (pixel >= job.rows * job.columns)
+    return;
+  auto spread = [](Index at, Index size) { return size == 1 ? T(-1) : T(2 * at - (size - 1)) / T(size - 1); };
+  Global<T> *point = typed<T>(job.points) + 3ll * pixel;
+  point[0] = spread(pixel % job.columns, job.columns);
+  point[1] = spread(pixel / job.columns, job.rows);
+  point[2] = 1;
+}
+KERNELS(mesh, Mesh)
+
 } // namespace ptx2amd::dnn
