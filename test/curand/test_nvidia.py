@@ -102,6 +102,8 @@ def test_mt19937(gpu):
     for form in REALS + POISSON:
         pair.compare(61, *form)
         host.generate(61, *form)
+    pair.compare(3000, "Poisson", 400000)
+    host.generate(3000, "Poisson", 400000)
     count = 8192 * 624 + 70_000  # Through every subsequence, and into their second batches.
     np.testing.assert_array_equal(host.generate(count), pair.both[1].generate(count))
 

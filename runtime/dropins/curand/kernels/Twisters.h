@@ -26,7 +26,7 @@ DEVICE void assign(const Team &team, unsigned *words, unsigned first, unsigned e
 /// Matsumoto and Nishimura, "Mersenne Twister" (1998).
 struct Mt19937 {
   static constexpr unsigned length = TwisterState::length, middle = 397, batch = length, perTurn = 8, threads = 64;
-  static constexpr bool centresUniforms = true;
+  static constexpr bool centresUniforms = true, scalesPoissonInFloat = true;
 
   /// The word that comes `length` after `first`.
   static DEVICE unsigned successor(unsigned first, unsigned second, unsigned inMiddle) {
@@ -62,7 +62,7 @@ struct Mt19937 {
 /// The batch follows the `length` words that it was made from.
 struct Mtgp32 {
   static constexpr unsigned length = 351, batch = 256, perTurn = batch, threads = batch;
-  static constexpr bool centresUniforms = false;
+  static constexpr bool centresUniforms = false, scalesPoissonInFloat = false;
 
   template <typename Team> static DEVICE void refill(const Team &team, TwisterState &state) {
     unsigned *words = state.words;
@@ -85,6 +85,8 @@ struct Mtgp32 {
 template <typename Twister, typename T> DEVICE void storeWord(const Request &request, Word64 at, unsigned word) {
   if (Twister::centresUniforms && request.distribution == Distribution::Uniform)
     static_cast<T *>(request.results)[at] = T(centredDouble(word));
+  else if (Twister::scalesPoissonInFloat && sizeof(T) == 4 && request.distribution == Distribution::RoundedNormal)
+    static_cast<unsigned *>(request.results)[at] = scaled(request, quasiNormal<float>(Word64(word) << 32, 32)) + 0.5;
   else
     storeInverse<T, unsigned>(request, at, Word64(word) << 32, 32);
 }
