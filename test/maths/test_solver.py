@@ -5,6 +5,7 @@ from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t
 
 import numpy as np
 import pytest
+from support import nvidia
 from support.maths import (
     CODES,
     DTYPES,
@@ -330,6 +331,15 @@ def test_a_nan_spreads(gpu, call, letter):
     x, w = positive(letter, 4), call.reals(4)
     x[2, 1] = np.nan
     assert call.plain("syevd", 1, LOWER, 4, Matrix(gpu, x), w) or np.isnan(w.read()).any()
+
+
+@nvidia.skip("it promises nothing")
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_nan_spreads_in_a_generalised_problem(gpu, call, letter, which):
+    pair, w = np.array([np.eye(40)] * 2, DTYPES[letter]), call.reals(40)
+    pair[which, 2, 1] = np.nan
+    assert call.plain("sygvd", 1, 1, LOWER, 40, Matrix(gpu, pair[0]), Matrix(gpu, pair[1]), w) == 1
+    assert np.isnan(w.read()).all()
 
 
 # Good arguments after the handle, where "A" is any array and "I" is info; then a bad value for some positions.

@@ -21,11 +21,17 @@ int conquer(const char *name, NumberType type, Arguments arguments) {
   return callLapack(name, type, arguments);
 }
 
-int solveSymmetric(Option vectors, Option fill, const Staged &a, const Staged &values) {
+bool triangleSpreadsNan(Option fill, const Staged &a, std::initializer_list<Staged> results) {
   for (int column = 0; column < a.rows; ++column)
     for (int row = fill.letter == 'L' ? column : 0; row < (fill.letter == 'L' ? a.rows : column + 1); ++row)
-      if (spreadsNan({a.at(row, column), a.type, 1, 1}, {a, values}))
-        return 1;
+      if (spreadsNan({a.at(row, column), a.type, 1, 1}, results))
+        return true;
+  return false;
+}
+
+int solveSymmetric(Option vectors, Option fill, const Staged &a, const Staged &values) {
+  if (triangleSpreadsNan(fill, a, {a, values}))
+    return 1;
   return conquer(named(a.type, "?syevd", "?heevd"), a.type, {vectors, fill, a.rows, a, values.data});
 }
 
@@ -127,7 +133,8 @@ int sygvdx(Handle &h, Array a, Array b, Array w, Selection wanted, int itype, Ve
   Staged first = stageMatrix(job, a, n, n, Update), second = stageMatrix(job, b, n, n, Update);
   Staged values = stageMatrix(job, w, n, 1, Write);
   runEach(job, info, 1, [=, &found](Index) {
-    int result = conquer(name, a.type, {itype, vectors, fill, first.rows, first, second, values.data});
+    bool isNan = triangleSpreadsNan(fill, first, {first, values}) || triangleSpreadsNan(fill, second, {first, values});
+    int result = isNan ? 1 : conquer(name, a.type, {itype, vectors, fill, first.rows, first, second, values.data});
     if (selects)
       found = keep(wanted, first, values);
     return result;
