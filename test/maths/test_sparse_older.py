@@ -166,6 +166,8 @@ def test_sparse_systems(gpu, solver, plain, letter, name):
     close(result, np.linalg.solve(x, y))
     for small in 0, 1e-14:
         assert solve(np.diag([1, 2, 3, small, 1, 1]).astype(x.dtype))[0] == 3
+    y = random(letter, 60)
+    assert solve(np.diag([1] + [0] * 59).astype(x.dtype))[0] > 0
 
 
 @pytest.mark.parametrize(("name", "shape"), [("chol", (5,)), ("qr", (5, 5)), ("qr", (7, 5))])
@@ -182,6 +184,23 @@ def test_factors_are_kept_for_later_solves(gpu, solver, plain, letter, name, sha
     solver[f"{letter}csr{name}Factor"](start, (None, None) if name == "qr" else (plain, arrays), system, work)
     solver[f"{letter}csr{name}Solve"](shape, Buffer(gpu, y), result, system, work)
     close(result.read(), np.linalg.lstsq(x, y, rcond=None)[0])
+
+
+def test_the_rank_of_a_tall_matrix(gpu, solver, plain, letter):
+    def zero_pivot(x):
+        start, system, position = (x.shape, x.size), solver.create("CreateCsrqrInfo"), c_int()
+        arrays, sizes = csr(gpu, x), (c_size_t(), c_size_t())
+        solver.XcsrqrAnalysis(start, plain, arrays[1:], system)
+        solver[f"{letter}csrqrBufferInfo"](start, plain, arrays, system, *map(byref, sizes))
+        solver[f"{letter}csrqrSetup"](start, plain, arrays, by_value(letter, 0), system)
+        solver[f"{letter}csrqrFactor"](start, None, None, system, Buffer(gpu, np.zeros(sizes[1].value, "u1")))
+        solver[f"{letter}csrqrZeroPivot"](system, real(letter, 1e-6), byref(position))
+        return position.value
+
+    x = random(letter, 40, 12) / 10_000
+    assert zero_pivot(x) == -1
+    x[:, 5] = x[:, 2]
+    assert zero_pivot(x) in (2, 5)
 
 
 @nvidia.skip("its order is its own")

@@ -4,6 +4,7 @@
 
 #include <Eigen/SparseCholesky>
 #include <Eigen/SparseLU>
+#include <Eigen/SparseQR>
 
 namespace ptx2amd::sparse {
 namespace {
@@ -12,6 +13,13 @@ HostDense nans(Index rows) {
   HostDense result(rows, 1);
   std::ranges::fill(result.values, NAN);
   return result;
+}
+
+/// Adds zeros to the pattern. Eigen's ordering needs them, and its LU never returns on a matrix that is nearly empty.
+HostSparse withDiagonal(HostSparse a) {
+  for (Index i = 0; i < a.rows; ++i)
+    a.entries.push_back({i, i, 0});
+  return a;
 }
 
 /// As L D L', whose pivots show where a matrix that is not positive went wrong.
@@ -47,9 +55,33 @@ template <class Scalar> class Lu : public Factorisation {
 public:
   explicit Lu(const HostSparse &a)
       : unknowns(a.columns), residuals(a.rows > a.columns ? a.rows : 0),
-        solver(Types::from(residuals ? augmented(a) : a)) {}
+        tall(Types::from(residuals ? a : HostSparse())),
+        solver(Types::from(residuals ? augmented(a) : withDiagonal(a))) {}
 
   Index firstSmallPivot(double tolerance) const override {
+    Index suspect = firstSmallInU(tolerance);
+    if (suspect < 0 || !residuals)
+      return suspect;
+    // The pivots of the square system are not A's own, so QR decides.
+    Eigen::SparseQR<typename Types::Sparse, Eigen::COLAMDOrdering<Eigen::Index>> qr;
+    qr.setPivotThreshold(std::max(tolerance, std::numeric_limits<double>::min()));
+    qr.compute(tall);
+    if (qr.rank() < unknowns)
+      return qr.colsPermutation().indices()[qr.rank()];
+    return solver.info() == Eigen::Success ? -1 : suspect;
+  }
+
+  HostDense solve(const HostDense &b) const override {
+    if (solver.info() != Eigen::Success)
+      return nans(unknowns);
+    HostDense padded(residuals + unknowns, 1);
+    std::ranges::copy(b.values, padded.values.begin());
+    const typename Types::Dense solution = solver.solve(Types::from(padded));
+    return Types::to(typename Types::Dense(solution.bottomRows(unknowns)));
+  }
+
+private:
+  Index firstSmallInU(double tolerance) const {
     auto columnOf = [&](Index step) {
       const auto &steps = solver.colsPermutation().indices();
       return std::max<Index>(std::find(steps.begin(), steps.end(), step) - steps.begin() - residuals, 0);
@@ -68,16 +100,6 @@ public:
     return -1;
   }
 
-  HostDense solve(const HostDense &b) const override {
-    if (solver.info() != Eigen::Success)
-      return nans(unknowns);
-    HostDense padded(residuals + unknowns, 1);
-    std::ranges::copy(b.values, padded.values.begin());
-    const typename Types::Dense solution = solver.solve(Types::from(padded));
-    return Types::to(typename Types::Dense(solution.bottomRows(unknowns)));
-  }
-
-private:
   static HostSparse augmented(const HostSparse &a) {
     HostSparse result{a.rows + a.columns, a.rows + a.columns};
     double largest = 0;
@@ -92,6 +114,7 @@ private:
   }
 
   Index unknowns, residuals;
+  Types::Sparse tall;
   Solver solver;
 };
 
@@ -108,11 +131,8 @@ std::unique_ptr<Factorisation> factorise(Field field, const HostSparse &a, Facto
 }
 
 std::vector<int> minimumDegreeOrder(const HostSparse &a) {
-  HostSparse withDiagonal = a;
-  for (Index i = 0; i < a.rows; ++i)
-    withDiagonal.entries.push_back({i, i, 1});
   Eigen::AMDOrdering<Eigen::Index>::PermutationType order;
-  Eigen::AMDOrdering<Eigen::Index>()(EigenTypes<double, Eigen::ColMajor>::from(withDiagonal), order);
+  Eigen::AMDOrdering<Eigen::Index>()(EigenTypes<double, Eigen::ColMajor>::from(withDiagonal(a)), order);
   return {order.indices().begin(), order.indices().end()};
 }
 
