@@ -259,7 +259,8 @@ typedef struct ptx2amd_kernel_info {
   uint32_t device_runtime; /* Not 0 if it calls CUDA's device runtime, and so needs ptx2amd's libcuda to launch it. */
   uint32_t required_cluster[3]; /* Zeros if the launch chooses. */
   uint32_t max_cluster_blocks;
-  uint32_t needs_cluster; /* A launch must have clusters. */
+  uint32_t needs_cluster;   /* A launch must have clusters. */
+  uint32_t lock_step_width; /* A block whose width is no multiple of this runs the slower, dispatched copy. */
 } ptx2amd_kernel_info;
 
 /* Gives the address of a variable that lives outside the module being loaded, or null. It is asked for each variable

@@ -89,6 +89,12 @@ def test_cached_code_for_any_block_spares_the_compilation(run):
     assert run("launch(64, 2), launch(16, 2)") == ([], ["rows.rows", "rows"])
 
 
+def test_a_block_that_would_run_the_dispatched_copy_gets_its_own_code(run):
+    script = "attribute(0), launch(64, 2), launch(16, 4), launch(8, 4), launch(16, 4)"
+    assert run(script)[0] == ["any", "--block=16,4,1"]
+    assert run(script)[0] == []
+
+
 def test_attributes_are_those_of_the_kernel_and_not_of_one_block(run):
     assert run("launch(32, 1)\nassert attribute(0) == 1024")[0] == ["--block=32,1,1", "any"]
 

@@ -6,10 +6,11 @@
 
 namespace ptx2amd {
 
-/// At most one field is set. With none, the code takes any block that the PTX allows.
+/// At most one of the two sizes is set. With neither, the code takes any block that the PTX allows.
 struct Blocks {
   std::array<uint32_t, 3> shape{}; ///< Only this one.
   uint32_t wholeWarps = 0;         ///< Those of up to this many threads whose width is a multiple of 32.
+  bool insists = false;            ///< Code for any block will not do instead.
 
   bool operator==(const Blocks &) const = default;
 };

@@ -88,7 +88,8 @@ public:
   Result compileBase(const std::string &target, const std::string &nextKernel = "", const Blocks &blocks = {}) const;
   /// Code for any block serves instead, if the cache has that or it is being compiled.
   Result compileKernel(const std::string &target, const std::string &kernel, const Blocks &blocks = {}) const;
-  /// The same, but if a core is left for the next kernel, it returns as soon as the PTX is accepted.
+  bool hasCached(const std::string &target, const std::string &kernel, const Blocks &blocks) const;
+  /// As compileKernel, but if a core is left for the next kernel, it returns as soon as the PTX is accepted.
   PendingKernel startKernel(const std::string &target, const std::string &kernel, const Blocks &blocks) const;
 
 private:

@@ -3,6 +3,7 @@
 #include "Trace.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ptx2amd::cuda {
 namespace {
@@ -23,7 +24,7 @@ bool needsCompiling(const Build &build, const Module &module) {
   return !build.info().has_code && !build.info().refusal && module.fromPtx;
 }
 
-/// Only the first compilation is specialised, so that a kernel with ever new blocks is compiled twice at most.
+/// Only one compilation is specialised, so that a kernel with ever new blocks is compiled twice at most.
 bool maySpecialise(const Function &function, uint64_t threads) {
   const Build &general = function.general;
   if (function.special || general.info().has_code || general.pending.valid() || general.failure)
@@ -33,14 +34,34 @@ bool maySpecialise(const Function &function, uint64_t threads) {
          threads <= general.info().max_threads;
 }
 
+/// A block that would run the dispatched copy is worth a second compilation, unless a warm cache has promised none.
+void avoidDispatchedCopy(Function &function, const ptx2amd_launch_config &launch) {
+  const Build &general = function.general;
+  if (!general.origin || function.special || function.toldOccupancy || !general.info().has_code ||
+      launch.block[0] % general.info().lock_step_width == 0 || !volume(launch.block) || !takes(general, launch.block) ||
+      std::exchange(function.metDispatchedCopy, true))
+    return;
+  Blocks blocks{.shape = std::to_array(launch.block), .insists = true};
+  std::shared_ptr<Module> module = function.module.lock();
+  if (!module || (general.origin == jit::Result::Cached &&
+                  !module->source->program->hasCached(function.context->device.info->target, function.name, blocks)))
+    return;
+  ptx2amd_kernel withoutCode = nullptr;
+  check(ptx2amd_module_find_kernel(module->base.get(), function.name.c_str(), &withoutCode));
+  function.special = Build{withoutCode, blocks};
+}
+
 void compile(const Function &function, Build &build, Module &module) {
   require(!build.failure, build.failure);
   std::string object, target = module.context->device.info->target;
+  jit::Result::Status origin{};
   try {
     std::shared_future<jit::Result> pending = build.pending;
     auto compilation = [&] {
-      return pending.valid() ? pending.get()
-                             : module.source->program->compileKernel(target, function.name, build.blocks);
+      jit::Result result =
+          pending.valid() ? pending.get() : module.source->program->compileKernel(target, function.name, build.blocks);
+      origin = result.status;
+      return result;
     };
     object = JitOptions().compile(function.name, compilation, build.pendingSince);
   } catch (const Failure &failure) {
@@ -52,6 +73,7 @@ void compile(const Function &function, Build &build, Module &module) {
     return;
   build.pending = {};
   build.kernel = module.addKernel(object, function.name);
+  build.origin = origin;
 }
 
 } // namespace
@@ -59,6 +81,7 @@ void compile(const Function &function, Build &build, Module &module) {
 Build &Function::buildFor(const ptx2amd_launch_config &launch) {
   if (maySpecialise(*this, volume(launch.block)))
     special = Build{general.kernel, {.shape = std::to_array(launch.block)}};
+  avoidDispatchedCopy(*this, launch);
   if (!special || !takes(*special, launch.block))
     return general;
   // A program may size its grid by the occupancy that it was told, so it gets the code that the answer was about.

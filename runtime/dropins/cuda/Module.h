@@ -41,6 +41,7 @@ struct Build {
   int failure = 0;
   std::shared_future<jit::Result> pending; ///< Between startLoading() and load(). Whoever asks first does the waiting.
   uint64_t pendingSince = 0;
+  std::optional<jit::Result::Status> origin; ///< If it was loaded on its own.
 
   const ptx2amd_kernel_info &info() const { return *ptx2amd_kernel_get_info(kernel); }
 };
@@ -50,8 +51,8 @@ struct Function {
   Context *context;
   std::string name;
   Build general;                ///< For any block.
-  std::optional<Build> special; ///< For the blocks of its first use, if it had no code then.
-  bool toldOccupancy = false;
+  std::optional<Build> special; ///< For the blocks of its first use, or for the first that `general` is slow for.
+  bool toldOccupancy = false, metDispatchedCopy = false;
   std::optional<int> maxDynamicShared; ///< Unless the program sets it, all that the device has.
   int preferredCarveout = -1;
   std::array<uint32_t, 3> requiredCluster{};      ///< What the program has set, for a kernel whose PTX requires none.

@@ -189,6 +189,11 @@ public:
     return {.accepted = true, .finish = [awaited] { return awaited->finish(); }};
   }
 
+  bool hasCached(const std::string &target, const std::string &name, const Blocks &blocks) const {
+    return std::ranges::any_of(requestsFor(target, name, blocks),
+                               [](const Request &one) { return find(one).has_value(); });
+  }
+
   const std::filesystem::path compiler;
   const std::vector<Unit> units;
 
@@ -217,7 +222,8 @@ private:
     std::vector<Request> requests;
     if (blocks != Blocks())
       requests.push_back(requestFor(target, "kernel " + kernel, flagFor(blocks)));
-    requests.push_back(requestFor(target, "kernel " + kernel));
+    if (!blocks.insists)
+      requests.push_back(requestFor(target, "kernel " + kernel));
     return requests;
   }
 
@@ -276,9 +282,8 @@ private:
   /// Null if the kernel is in the cache, or cannot be started now: nobody has asked for it yet.
   std::unique_ptr<Compilation> startAhead(const std::string &target, const std::string &name, const Blocks &blocks,
                                           const Outline &source) const try {
-    std::vector<Request> requests = requestsFor(target, name, blocks);
-    bool cached = std::ranges::any_of(requests, [](const Request &request) { return find(request).has_value(); });
-    return cached ? nullptr : startKernel(std::move(requests.front()), name, source);
+    return hasCached(target, name, blocks) ? nullptr
+                                           : startKernel(requestsFor(target, name, blocks).front(), name, source);
   } catch (const std::system_error &) {
     return nullptr;
   }
@@ -313,6 +318,12 @@ Result Program::compileKernel(const std::string &target, const std::string &kern
   return state->kernel(target, kernel, blocks, State::Until::Ended).finish();
 } catch (const std::system_error &error) {
   return withoutCompiler(state->compiler, error);
+}
+
+bool Program::hasCached(const std::string &target, const std::string &kernel, const Blocks &blocks) const try {
+  return state->hasCached(target, kernel, blocks);
+} catch (const std::system_error &) {
+  return false;
 }
 
 PendingKernel Program::startKernel(const std::string &target, const std::string &kernel, const Blocks &blocks) const

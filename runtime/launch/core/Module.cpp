@@ -67,6 +67,7 @@ ptx2amd_kernel_s::ptx2amd_kernel_s(ptx2amd_module_s &module, const abi::Kernel &
   std::ranges::copy(clusters.required, info.required_cluster);
   info.max_cluster_blocks = std::min(clusters.maxBlocks ? clusters.maxBlocks : UINT32_MAX, abi::maxClusterBlocks);
   info.needs_cluster = clusters.mustBeExplicit;
+  info.lock_step_width = variants.empty() ? 1 : variants.front().description->widthUnit;
   if (variants.empty())
     return;
   const Variant *largest =
