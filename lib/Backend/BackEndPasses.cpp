@@ -71,7 +71,7 @@ Pass *createVerifier() { return createMachineVerifierPass("At a checkpoint"); }
 BackEndPasses::BackEndPasses(const Module &module, Machine &machine, TimeReport *times)
     : machine(machine), idle(idlePasses(module, machine.optLevel)), times(times) {
   PassManager::add(createEvictionAdvisor());
-  install("long functions", hooksForLongFunctions(module));
+  install("long functions", hooksForLongFunctions(module, machine.optLevel));
   install("live variables", inPlaceOf("livevars", createLiveness));
   install("routines", after("finalize-isel", clobberConditionsInRoutine));
   install("calls", after("stack-frame-layout", createCallResources));

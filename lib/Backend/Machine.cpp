@@ -29,6 +29,8 @@ constexpr const char *llvmDefaults[] = {
     // These two bound searches that are long in unrolled code, and find nothing that NVIDIA's optimiser has left.
     "-dse-memoryssa-walklimit=20",
     "-scev-addops-inline-threshold=32",
+    // In a function with fewer blocks, preparing for selection starts again from the top after many changes.
+    "-cgpp-huge-func=1000",
 };
 
 const Triple &triple() {

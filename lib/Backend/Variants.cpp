@@ -13,6 +13,10 @@ namespace {
 
 /// A shorter kernel has too few values to run out of registers, and is spared the snapshot.
 constexpr unsigned minimumSpillingSize = 100;
+/// A kernel that wants this many times the registers of any variant would spill nearly as much there.
+constexpr unsigned hopelessFactor = 4;
+/// A kernel with this many instructions for each spill is not worth compiling again.
+constexpr unsigned instructionsPerSpill = 2500;
 
 /// The work-group sizes at which a wave's share of the registers grows, largest first.
 ArrayRef<unsigned> smallerSizes(const Target &target) {
@@ -53,13 +57,14 @@ EmittedObject emit(Module &module, Machine &machine) {
   return object;
 }
 
-/// The vector registers that an entry of the object would take if it kept none in scratch memory; 0 if it keeps none.
-uint64_t registersWanted(const EmittedObject &object, StringRef entry) {
+/// The vector registers that an entry of the object would take if it kept none in scratch memory; 0 if it keeps no more
+/// than `harmless` there.
+uint64_t registersWanted(const EmittedObject &object, StringRef entry, uint64_t harmless) {
   msgpack::Document metadata;
   readAmdMetadata(object.bytes, metadata);
   for (msgpack::DocNode &node : metadata.getRoot().getMap()["amdhsa.kernels"].getArray())
     if (msgpack::MapDocNode &kernel = node.getMap(); kernel[".name"].getString() == entry)
-      if (uint64_t spilled = kernel[".vgpr_spill_count"].getUInt())
+      if (uint64_t spilled = kernel[".vgpr_spill_count"].getUInt(); spilled > harmless)
         return kernel[".vgpr_count"].getUInt() + spilled;
   return 0;
 }
@@ -68,10 +73,10 @@ uint64_t registersWanted(const EmittedObject &object, StringRef entry) {
 
 std::vector<EmittedObject> emitWithVariants(Module &module, Machine &machine) {
   ArrayRef<unsigned> sizes = smallerSizes(machine.target);
-  std::vector<std::string> candidates;
+  std::vector<std::pair<std::string, unsigned>> candidates; // With their lengths.
   for (const Function &kernel : module)
     if (canShrinkTo(kernel, sizes.back()))
-      candidates.push_back(kernel.getName().str());
+      candidates.emplace_back(kernel.getName(), kernel.getInstructionCount());
   std::optional<Snapshot> optimized;
   if (!candidates.empty())
     optimized.emplace(module);
@@ -79,9 +84,9 @@ std::vector<EmittedObject> emitWithVariants(Module &module, Machine &machine) {
   std::vector<EmittedObject> objects = {emit(module, machine)};
   if (module.getContext().getDiagHandlerPtr()->HasErrors)
     return objects;
-  for (const std::string &name : candidates) {
-    uint64_t wanted = registersWanted(objects.front(), name);
-    if (!wanted)
+  for (const auto &[name, length] : candidates) {
+    uint64_t wanted = registersWanted(objects.front(), name, length / instructionsPerSpill);
+    if (!wanted || wanted > hopelessFactor * registersAllowed(sizes.back(), machine.target))
       continue;
     std::unique_ptr<Module> copy = optimized->load({{name}}, module.getContext());
     Function &kernel = *copy->getFunction(name);

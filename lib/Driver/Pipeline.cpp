@@ -75,6 +75,7 @@ ArrayRef<Step> steps() {
       inlineCalls,
       dropUnused,
       {Always, "verify-inlined", verifyOps<ops::Stage::Inlined>},
+      {O2, "mark-deep-nests", backend::markDeepNests},
       perFunction(O2, {"correlated-propagation", simplifyCfg, "reassociate",
                        "loop-mssa(loop-rotate,licm<allowspeculation>)", "loop(loop-deletion,loop-unroll-full)", sroa,
                        "early-cse<memssa>", "bdce", "dse", "infer-address-spaces"}),

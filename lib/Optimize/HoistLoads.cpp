@@ -62,6 +62,7 @@ public:
 
 private:
   void visit(Instruction &inst) {
+    positions[&inst] = nextPosition += 2;
     if (any_of(inst.operand_values(), [&](Value *operand) { return isInFlight(operand, waits.size()); })) {
       if (onlyRenames(inst)) {
         waitOf[&inst] = waits.size();
@@ -74,6 +75,13 @@ private:
       effects.push_back(&inst);
     if (isPlainLoad(inst))
       waitOf[&inst] = hoist(cast<LoadInst>(inst));
+  }
+
+  /// LLVM's own test would number the whole block again after each move.
+  bool dominates(Instruction *inst, Instruction *later) const {
+    if (inst->getParent() != later->getParent())
+      return dominators.dominates(inst, later);
+    return positions.at(inst) < positions.at(later);
   }
 
   bool isInFlight(Value *value, size_t wait) const {
@@ -123,8 +131,7 @@ private:
       Passage passage = between.contains(effect->getParent()) ? passageOf(load, *effect) : Passage::Free;
       if (passage == Passage::Free)
         continue;
-      if (passage == Passage::Blocked || move.stores.size() == mostForwardedStores ||
-          !dominators.dominates(effect, &load))
+      if (passage == Passage::Blocked || move.stores.size() == mostForwardedStores || !dominates(effect, &load))
         return std::nullopt;
       move.stores.push_back(cast<StoreInst>(effect));
     }
@@ -180,7 +187,7 @@ private:
       return true;
     if (isInFlight(inst, move.wait) || movedTo.lookup(inst) == move.before)
       return false;
-    if (dominators.dominates(inst, move.before))
+    if (dominates(inst, move.before))
       return true;
     return !waiting.contains(inst) && depth < mostMoved && canComputeEarly(*inst) &&
            all_of(
@@ -212,13 +219,18 @@ private:
   void apply(LoadInst &load, const Move &move) {
     for (Wait &wait : drop_begin(waits, move.wait))
       wait.held += registersHeld(load, move.stores.size());
+    size_t early = positions.at(move.before) - 1;
     for (Instruction *operand : move.operands) {
+      positions[operand] = early;
       operand->moveBefore(move.before->getIterator());
       operand->dropUBImplyingAttrsAndMetadata();
     }
     if (Value *condition = conditionOf(load.getParent(), move))
       guarded[{move.before, condition}].push_back(&load);
     forward(load, move.stores);
+    size_t late = std::exchange(positions[&load], early);
+    for (Instruction *added = load.getPrevNode(); added && !positions.contains(added); added = added->getPrevNode())
+      positions[added] = late;
     load.moveBefore(move.before->getIterator());
     movedTo[&load] = move.before;
   }
@@ -259,6 +271,8 @@ private:
   const LoopInfo &loops;
   std::optional<unsigned> spare;
   DenseMap<BasicBlock *, unsigned> order;
+  DenseMap<Instruction *, size_t> positions; ///< Even, or odd for what has moved to just before another.
+  size_t nextPosition = 0;
   DenseMap<BasicBlock *, size_t> effectsToEnd;
   SmallVector<Instruction *> effects;
   SmallVector<Wait> waits;

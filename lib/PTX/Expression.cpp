@@ -93,15 +93,16 @@ public:
 
   Constant literal() {
     StringRef text = in.expect(Token::Number, "a number").text;
-    bool single = text.starts_with_insensitive("0f"), hex = text.starts_with_insensitive("0x");
+    char base = text.size() > 1 && text[0] == '0' ? toLower(text[1]) : 0;
+    bool single = base == 'f', hex = base == 'x';
     uint64_t bits = 0;
-    if (single || text.starts_with_insensitive("0d")) {
+    if (single || base == 'd') {
       if (text.size() == (single ? 10 : 18) && to_integer(text.drop_front(2), bits, 16))
         return {single ? Operand::Single : Operand::Double, bits};
-    } else if (double real; !hex && text.find_first_of(".eE") != StringRef::npos) {
+    } else if (double real; !hex && any_of(text, [](char c) { return c == '.' || toLower(c) == 'e'; })) {
       if (!text.getAsDouble(real))
         return Constant::real(real);
-    } else if (StringRef digits = text.rtrim("Uu"); to_integer(digits, bits, 0)) {
+    } else if (StringRef digits = isDigit(text.back()) ? text : text.rtrim("Uu"); to_integer(digits, bits, 0)) {
       return {Operand::Integer, bits, digits.size() < text.size() || bits >> 63};
     }
     in.fail(text, badNumber, text.take_front(60));

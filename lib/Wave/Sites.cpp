@@ -26,7 +26,14 @@ SmallVector<CallInst *> sitesOf(Function &function) {
 
 bool mayWaitAt(const Instruction &inst) { return isSite(inst) || suggestsSpinning(inst); }
 
-bool mayWait(const Function &function) { return any_of(instructions(function), mayWaitAt); }
+bool mayWait(const Function &function) {
+  SmallPtrSet<const Function *, 8> searched; // A call may mean a search of everything below it.
+  return any_of(instructions(function), [&](const Instruction &inst) {
+    const auto *call = dyn_cast<CallInst>(&inst);
+    const Function *callee = call ? call->getCalledFunction() : nullptr;
+    return (!callee || callee->isDeclaration() || searched.insert(callee).second) && mayWaitAt(inst);
+  });
+}
 
 Value *membersOf(const CallInst &site) {
   if (warp::syncOf(site) == warp::Sync::Members)

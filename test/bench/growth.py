@@ -22,6 +22,9 @@ SHAPES = {
     "{} and {} functions that each call three others": (shapes.call_graph, 8),
     "{} and {} indirect calls, with twice as many targets": (shapes.indirect_calls, 100),
     "{} and {} virtual methods that call each other": (shapes.virtual_methods, 25),
+    "A switch of {} and {} cases": (shapes.switch_cases, 100),
+    "{} and {} nested loops": (shapes.nested_loops, 8),
+    "{} and {} shared variables": (shapes.shared_variables, 100),
 }
 
 

@@ -155,3 +155,25 @@ def virtual_methods(count):
         return FUNCTION.format(index=i, body=f"{PROTOTYPE}{mix(i)}{children}LEAF: add.u32 %r0, %r0, {i};\n")
 
     return table(count) + each(method, count) + kernel(PROTOTYPE + call_from_table(count))
+
+
+def switch_cases(count):
+    """A switch as nvcc writes it, which is the same for all threads. Each case changes a word and a pointer."""
+    tests = each(lambda i: f"setp.eq.u32 %p, %n, {7 * i}; @%p bra L{i};\n", count)
+    cases = each(lambda i: f"L{i}: {fold(i)}{mix(i)}add.u64 %rd1, %rd1, {4 * (i % 3)}; bra DONE;\n", count)
+    return kernel(f"{tests}bra DONE;\n{cases}DONE: ")
+
+
+def nested_loops(count):
+    enter = each(lambda i: f"add.u32 %c{i}, %n, 1; L{i}: {fold(i)}", count)
+
+    def close(i):
+        return f"sub.u32 %c{i}, %c{i}, 1; setp.ne.u32 %p, %c{i}, 0; @%p bra L{i};\n"
+
+    return kernel(f".reg .b32 %c<{count}>;\n{enter}" + each(lambda i: close(count - 1 - i), count))
+
+
+def shared_variables(count):
+    stores = each(lambda i: f"add.u32 %r1, %n, {i}; st.shared.u32 [s{i}], %r1;\n", count)
+    loads = each(lambda i: f"ld.shared.u32 %r1, [s{i}]; mad.lo.u32 %r0, %r0, 33, %r1;\n", count)
+    return each(lambda i: f".shared .u32 s{i};\n", count) + kernel(f"{stores}bar.sync 0;\n{loads}")

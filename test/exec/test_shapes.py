@@ -1,8 +1,11 @@
 """The shapes whose compile time the benchmark follows, large enough to get the remedies for them."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 from bench import shapes
+from support import levels
 
 THREADS = 64
 WORD = 0xFFFFFFFF
@@ -188,6 +191,46 @@ def test_branch_targets(gpu):
 
     data = np.array([0] * 1024 + program, np.uint32)
     assert results(gpu, shapes.branch_targets(200), data) == [expected(t) for t in range(THREADS)]
+
+
+@pytest.mark.parametrize("selector", ["add.u32 %n, %n, 7 * 111;", "mul.lo.u32 %n, %r0, 21;"])
+def test_switch_cases(gpu, selector):
+    data = random_words(32 * 160 + 2 * THREADS)
+
+    def expected(t):
+        i = 111 if "add" in selector else 3 * t
+        return mix(i, fold(t, data[t + 32 * i + 32])) + 4 * (i % 3) & WORD if i < 160 else t
+
+    # The pointer's step goes into the result.
+    end = "bar.sync 0; sub.u64 %rd2, %rd1, %rd3; cvt.u32.u64 %r1, %rd2; add.u32 %r0, %r0, %r1; st.global.u32 [%rd3]"
+    text = shapes.switch_cases(160).replace("setp", f".reg .b64 %rd3; mov.u64 %rd3, %rd1; {selector} setp", 1)
+    assert results(gpu, text.replace("st.global.u32 [%rd1]", end), data) == [expected(t) for t in range(THREADS)]
+
+
+def test_nested_loops(gpu):
+    data = random_words(32 * 20 + 2 * THREADS)
+    text = shapes.nested_loops(20).replace("st.global", "bar.sync 0; st.global")
+    expected = [reduce(fold, data[t + 32 :: 32][:20], t) for t in range(THREADS)]
+    assert results(gpu, text, data) == expected
+
+
+def test_shared_variables(gpu):
+    assert results(gpu, shapes.shared_variables(100)) == [reduce(fold, range(100), t) for t in range(THREADS)]
+
+
+def test_a_long_dispatcher_with_many_values(gpu):
+    """It keeps them in memory."""
+    count, sites = 100, 270
+    start = shapes.each(lambda i: f"shfl.sync.bfly.b32 %v{i}, %r0, {i % 32}, 31, -1; add.u32 %r0, %r0, 1;", count)
+    steps = shapes.each(
+        lambda i: f"shfl.sync.bfly.b32 %r1, %r0, 1, 31, -1; mad.lo.u32 %r0, %r1, 33, %v{i % count};", sites - count
+    )
+    text = shapes.HEADER + shapes.kernel(f".reg .b32 %v<{count}>; {start}{steps}")
+    values, data = [t + count for t in range(THREADS)], np.zeros(THREADS, np.uint32)
+    for i in range(sites - count):
+        values = [fold(values[t ^ 1], (t ^ i % count % 32) + i % count) for t in range(THREADS)]
+    levels.load(gpu, text, "--llvm-option=-ptx2amd-always-dispatch").launch("k", data, np.uint32(0), block=THREADS)
+    assert data.tolist() == values
 
 
 def test_counted_barriers(gpu):

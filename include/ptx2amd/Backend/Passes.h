@@ -5,6 +5,7 @@
 
 namespace ptx2amd::backend {
 
+PassFunction markDeepNests;
 PassFunction shareWideDivisions;
 PassFunction unchainLoops;
 PassFunction cutLongBlocks;

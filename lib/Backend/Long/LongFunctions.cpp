@@ -2,11 +2,13 @@
 // value, and leaves functions of ordinary size alone.
 #include "LongFunctions.h"
 #include "Remedies.h"
+#include "Workarounds/Hiding.h"
 #include "ptx2amd/Backend/Machine.h"
 #include "ptx2amd/Backend/Passes.h"
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/RegAllocEvictionAdvisor.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -29,6 +31,9 @@ size_t longestRegion() { return limit(700); }
 size_t mostOrderedAccesses() { return limit(64); }
 size_t mostRegions() { return limit(1000); }
 size_t mostLoops() { return limit(12); }
+size_t mostMachineInstructions() { return limit(20'000); }
+size_t mostSpills() { return limit(512); }
+size_t mostSharedScopes() { return limit(64); }
 
 /// Matrix code is mostly the others, which only name registers. A barrier among its products causes spills.
 bool takesTime(const Instruction &instruction) {
@@ -95,15 +100,21 @@ void endUserSearches(Function &function, unsigned waveSize) {
   }
 }
 
-/// Ends a very long block at each scheduling barrier. The pieces stay apart until `prepareForSelection`.
+/// Ends a very long block at scheduling barriers. The pieces stay apart until `prepareForSelection`. They must not be
+/// short: the allocator weighs every register in every piece for each value that it spills.
 void splitLongBlocks(Function &function) {
   SmallVector<Instruction *> cuts;
   for (BasicBlock &block : make_filter_range(function, isVeryLong)) {
+    size_t length = 0;
     for (Instruction &instruction : block) {
-      if (match(&instruction, m_Intrinsic<Intrinsic::amdgcn_sched_barrier>()))
+      length += takesTime(instruction);
+      if (length > longestRegion() / 2 && match(&instruction, m_Intrinsic<Intrinsic::amdgcn_sched_barrier>())) {
         cuts.push_back(&instruction);
-      else if (isa<AllocaInst>(instruction) || match(&instruction, m_Intrinsic<Intrinsic::amdgcn_init_whole_wave>()))
+        length = 0;
+      } else if (isa<AllocaInst>(instruction) ||
+                 match(&instruction, m_Intrinsic<Intrinsic::amdgcn_init_whole_wave>())) {
         cuts.clear(); // These mean something else outside the first block.
+      }
     }
   }
   // No pass merges a block whose address has been taken.
@@ -114,6 +125,26 @@ void splitLongBlocks(Function &function) {
 void prepareForSelection(Function &function, Machine &machine) {
   if (releaseBlocks(function) || function.size() > mostBlocks())
     endUserSearches(function, machine.target.waveSize());
+}
+
+/// Each shared variable's accesses get an alias scope, and the pass that adds waits compares each access with all.
+void dropManyScopes(Function &function) {
+  SmallPtrSet<const MDNode *, 8> scopes;
+  for (const Instruction &access : instructions(function))
+    scopes.insert(access.getMetadata(LLVMContext::MD_alias_scope));
+  if (scopes.size() > mostSharedScopes())
+    for (Instruction &access : instructions(function))
+      access.setAAMetadata(AAMDNodes());
+}
+
+void skipIfVeryLong(MachineFunction &function) {
+  if (function.getInstructionCount() > mostMachineInstructions())
+    workarounds::skipOptionalPasses(function.getFunction());
+}
+
+void skipIfMostlySpills(MachineFunction &function) {
+  if (function.getFrameInfo().getNumObjects() > mostSpills())
+    workarounds::skipOptionalPasses(function.getFunction());
 }
 
 /// Before it evicts a value from a register, LLVM's allocator looks for another register for each value that it might
@@ -178,15 +209,25 @@ void unchainLoops(Module &module, const PassContext &context) {
   }
 }
 
-SmallVector<Hook> hooksForLongFunctions(const Module &module) {
-  SmallVector<Hook> hooks = {before("structurizecfg", flattenDeepNests),
+SmallVector<Hook> hooksForLongFunctions(const Module &module, unsigned optLevel) {
+  SmallVector<Hook> hooks = {after("amdgpu-lower-module-lds", dropManyScopes),
+                             before("structurizecfg", narrowWideJoins),
+                             before("structurizecfg", flattenDeepNests),
                              before("amdgpu-annotate-uniform", prepareForSelection),
-                             before("early-machinelicm", hideLongLoops), after("early-machinelicm", revealLongLoops),
-                             after("processimpdefs", cutPhiWebs)};
-  if (any_of(module, [](const Function &function) { return any_of(function, isVeryLong); })) {
+                             before("early-machinelicm", hideLongLoops),
+                             after("early-machinelicm", revealLongLoops),
+                             after("processimpdefs", cutPhiWebs),
+                             before("postmisched", skipIfMostlySpills),
+                             after("postmisched", workarounds::resumeMachinePasses)};
+  if (optLevel >= 2)
+    hooks.append(
+        {before("si-peephole-sdwa", skipIfVeryLong), after("si-peephole-sdwa", workarounds::resumeMachinePasses)});
+  bool splits = any_of(module, [](const Function &function) { return any_of(function, isVeryLong); });
+  if (splits)
     hooks.push_back(before("codegenprepare", splitLongBlocks));
-    hooks.push_back(inPlaceOf("sink", [](Function &) {})); // It would gather everything in the last piece.
-  }
+  // Sinking would gather everything in the last piece. Across many blocks, it leaves operands live in all of them.
+  if (splits || any_of(module, [](const Function &function) { return function.size() > mostRegions(); }))
+    hooks.push_back(inPlaceOf("sink", [](Function &) {}));
   return hooks;
 }
 

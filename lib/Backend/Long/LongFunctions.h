@@ -7,7 +7,7 @@
 
 namespace ptx2amd::backend {
 
-llvm::SmallVector<Hook> hooksForLongFunctions(const llvm::Module &module);
+llvm::SmallVector<Hook> hooksForLongFunctions(const llvm::Module &module, unsigned optLevel);
 
 /// Stands in for the register allocator's own.
 llvm::Pass *createEvictionAdvisor();

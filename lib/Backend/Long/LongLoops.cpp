@@ -1,6 +1,7 @@
 // A round of a dispatcher or an interpreter runs little of its loop. Hoisting every constant and address out of such a
 // loop saves nothing, and leaves as many values live in each block as there are blocks.
 #include "Remedies.h"
+#include "ptx2amd/Backend/Passes.h"
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/CodeGen/MachineDominators.h>
@@ -16,8 +17,30 @@ namespace {
 /// In blocks. Structurizing about doubles them.
 size_t longestLoop() { return limit(150); }
 size_t longestMachineLoop() { return 2 * longestLoop(); }
+/// In loops.
+size_t deepestNest() { return limit(12); }
+
+void keepInvariants(Loop &loop) { addStringMetadataToLoop(&loop, "llvm.licm.disable", 1); }
+
+/// Returns how many loops are open at the deepest point.
+size_t markOuterLoops(Loop &loop) {
+  size_t inner = 0;
+  for (Loop *child : loop)
+    inner = std::max(inner, markOuterLoops(*child));
+  if (inner >= deepestNest())
+    keepInvariants(loop);
+  return inner + 1;
+}
 
 } // namespace
+
+/// What is hoisted climbs one loop at a time, and each step costs as much as the nest is deep.
+void markDeepNests(Module &module, const PassContext &context) {
+  for (Function &function : module)
+    if (function.size() > deepestNest())
+      for (Loop *loop : context.analyses.getResult<LoopAnalysis>(function))
+        markOuterLoops(*loop);
+}
 
 void markLongLoops(Function &function) {
   if (function.size() <= longestLoop())
@@ -25,7 +48,7 @@ void markLongLoops(Function &function) {
   LoopInfo loops{DominatorTree(function)};
   for (Loop *loop : loops.getLoopsInPreorder())
     if (loop->getNumBlocks() > longestLoop())
-      addStringMetadataToLoop(loop, "llvm.licm.disable", 1);
+      keepInvariants(*loop);
 }
 
 /// Nothing is hoisted from a loop whose header is a landing pad. AMDGPU has no real ones.

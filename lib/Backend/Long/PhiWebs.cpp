@@ -5,6 +5,7 @@
 #include "Remedies.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/CodeGen/DetectDeadLanes.h>
 
 #include <numeric>
 
@@ -64,31 +65,81 @@ bool isConstant(Register value, const MachineRegisterInfo &registers) {
   return source && source->isMoveImmediate() && source->getOperand(1).isImm();
 }
 
+/// Adds moves of vector registers, alone or in pairs.
+class Mover {
+public:
+  explicit Mover(MachineFunction &function)
+      : registers(function.getRegInfo()), info(*function.getSubtarget().getInstrInfo()),
+        classes(*registers.getTargetRegisterInfo()), move(instructionNamed(function, "V_MOV_B32_e32")),
+        words(info.getRegClass(move, 0)), lanes(&registers, &classes) {
+    lanes.computeSubRegisterLaneBitInfo();
+    for (unsigned index = 1; index < classes.getNumSubRegIndices(); ++index)
+      if (StringRef name = classes.getSubRegIndexName(index); name == "sub0" || name == "sub1")
+        halves[name == "sub1"] = index;
+  }
+
+  bool isWord(const MachineOperand &value) const { return classFor(value) == words; }
+  bool canMove(const MachineOperand &value) const { return classFor(value); }
+
+  void moveBefore(MachineOperand &use, MachineBasicBlock &block, MachineBasicBlock::iterator place) {
+    const TargetRegisterClass *kind = classFor(use);
+    registers.constrainRegClass(use.getReg(), kind);
+    auto moveWord = [&](unsigned half) {
+      Register moved = registers.createVirtualRegister(words);
+      BuildMI(block, place, DebugLoc(), move, moved)
+          .addReg(use.getReg(), getUndefRegState(lacks(use.getReg(), half)), half);
+      return moved;
+    };
+    if (kind == words)
+      return use.setReg(moveWord(0));
+    // The move of a pair would overwrite its own source where the two overlap.
+    Register low = moveWord(halves[0]), high = moveWord(halves[1]), pair = registers.createVirtualRegister(kind);
+    BuildMI(block, place, DebugLoc(), info.get(TargetOpcode::REG_SEQUENCE), pair)
+        .addReg(low)
+        .addImm(halves[0])
+        .addReg(high)
+        .addImm(halves[1]);
+    use.setReg(pair);
+  }
+
+private:
+  /// A half that nothing reads may have no definition.
+  bool lacks(Register pair, unsigned half) const {
+    return half && (lanes.getVRegInfo(pair.virtRegIndex()).DefinedLanes & classes.getSubRegIndexLaneMask(half)).none();
+  }
+
+  const TargetRegisterClass *classFor(const MachineOperand &value) const {
+    if (value.isUndef() || value.getSubReg())
+      return nullptr;
+    const TargetRegisterClass *given = registers.getRegClass(value.getReg());
+    if (classes.getRegSizeInBits(*given) == 64)
+      return classes.getMatchingSuperRegClass(given, words, halves[0]);
+    return given->hasSubClassEq(words) ? words : nullptr;
+  }
+
+  MachineRegisterInfo &registers;
+  const TargetInstrInfo &info;
+  const TargetRegisterInfo &classes;
+  const MCInstrDesc &move;
+  const TargetRegisterClass *words;
+  DeadLaneDetector lanes;
+  unsigned halves[2] = {};
+};
+
 } // namespace
 
 void cutPhiWebs(MachineFunction &function) {
   if (function.size() <= mostBlocks())
     return;
   MachineRegisterInfo &registers = function.getRegInfo();
-  const MCInstrDesc &move = instructionNamed(function, "V_MOV_B32_e32");
-  const TargetRegisterClass *words = function.getSubtarget().getInstrInfo()->getRegClass(move, 0);
-  auto isWord = [&](const MachineOperand &value) {
-    return !value.isUndef() && !value.getSubReg() && registers.getRegClass(value.getReg())->hasSubClassEq(words);
-  };
-
-  auto moveBefore = [&](MachineOperand &use, MachineBasicBlock &block, MachineBasicBlock::iterator place) {
-    Register moved = registers.createVirtualRegister(words);
-    registers.constrainRegClass(use.getReg(), words);
-    BuildMI(block, place, DebugLoc(), move, moved).addReg(use.getReg());
-    use.setReg(moved);
-  };
+  Mover mover(function);
 
   // A 32-bit multiply-add takes its addend as the low half of a pair. Each such pair would join the addend's web.
   for (MachineBasicBlock &block : function)
     for (MachineInstr &pair : block)
       if (pair.isRegSequence() && pair.getNumOperands() == 5 && pair.getOperand(3).isUndef() &&
-          isWord(pair.getOperand(1)) && isPopular(pair.getOperand(1).getReg(), registers))
-        moveBefore(pair.getOperand(1), block, pair);
+          mover.isWord(pair.getOperand(1)) && isPopular(pair.getOperand(1).getReg(), registers))
+        mover.moveBefore(pair.getOperand(1), block, pair);
 
   Webs webs(registers.getNumVirtRegs());
   for (MachineBasicBlock &block : function)
@@ -99,16 +150,17 @@ void cutPhiWebs(MachineFunction &function) {
 
   for (MachineBasicBlock *block : ReversePostOrderTraversal(&function)) {
     for (MachineInstr &phi : block->phis()) {
-      if (!isWord(phi.getOperand(0)))
+      if (!mover.canMove(phi.getOperand(0)))
         continue;
       Register result = phi.getOperand(0).getReg();
       webs.addPhi(result);
       for (unsigned index = 1; index < phi.getNumOperands(); index += 2) {
         MachineOperand &input = phi.getOperand(index);
-        if (!isWord(input) || isConstant(input.getReg(), registers) || webs.join(result, input.getReg(), largestWeb()))
+        if (!mover.canMove(input) || isConstant(input.getReg(), registers) ||
+            webs.join(result, input.getReg(), largestWeb()))
           continue;
         MachineBasicBlock &from = *phi.getOperand(index + 1).getMBB();
-        moveBefore(input, from, from.getFirstTerminator());
+        mover.moveBefore(input, from, from.getFirstTerminator());
       }
     }
   }

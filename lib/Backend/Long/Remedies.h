@@ -11,6 +11,7 @@ size_t limit(size_t usual);
 /// A function with more blocks counts as long.
 inline size_t mostBlocks() { return limit(300); }
 
+void narrowWideJoins(llvm::Function &function);
 void flattenDeepNests(llvm::Function &function);
 void cutPhiWebs(llvm::MachineFunction &function);
 

@@ -1,5 +1,6 @@
 #include "Hiding.h"
 
+#include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
@@ -33,6 +34,8 @@ void hideOperands(Instruction &user, function_ref<bool(Value *)> misleads) {
 
 void skipOptionalPasses(Function &function) { function.addFnAttr(Attribute::OptimizeNone); }
 void resumeOptionalPasses(Function &function) { function.removeFnAttr(Attribute::OptimizeNone); }
+
+void resumeMachinePasses(MachineFunction &function) { resumeOptionalPasses(function.getFunction()); }
 
 bool wakesIdleLanes(const Function &function) {
   return any_of(instructions(function), [](const Instruction &inst) {

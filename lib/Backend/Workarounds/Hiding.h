@@ -3,6 +3,10 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+namespace llvm {
+class MachineFunction;
+} // namespace llvm
+
 namespace ptx2amd::backend::workarounds {
 
 llvm::Intrinsic::ID intrinsicOf(const llvm::Value *value);
@@ -14,6 +18,7 @@ void hideOperands(llvm::Instruction &user, llvm::function_ref<bool(llvm::Value *
 
 void skipOptionalPasses(llvm::Function &function);
 void resumeOptionalPasses(llvm::Function &function);
+void resumeMachinePasses(llvm::MachineFunction &function);
 
 /// Whether lanes run that have no thread, and so no thread index.
 bool wakesIdleLanes(const llvm::Function &function);

@@ -27,8 +27,6 @@ void skipIfTuplesRestart(MachineFunction &function) {
     skipOptionalPasses(function.getFunction());
 }
 
-void resume(MachineFunction &function) { resumeOptionalPasses(function.getFunction()); }
-
 } // namespace
 
 const Workaround tupleLiveness{
@@ -37,7 +35,8 @@ const Workaround tupleLiveness{
     .origin = Origin::Llvm,
     .versions = {22, 22},
     .test = "test/random/reduced/part-of-a-tuple-in-a-loop.ptx gfx942",
-    .hooks = {before("si-form-memory-clauses", skipIfTuplesRestart), after("si-form-memory-clauses", resume)},
+    .hooks = {before("si-form-memory-clauses", skipIfTuplesRestart),
+              after("si-form-memory-clauses", resumeMachinePasses)},
     .lowestLevel = 2,
 };
 

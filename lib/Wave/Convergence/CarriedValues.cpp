@@ -11,6 +11,11 @@ using namespace llvm;
 namespace ptx2amd::wave {
 namespace {
 
+/// A slot in registers has a phi after every segment. With more segments than this, and more words than would stay in
+/// registers anyway, that takes most of the compile time, so the slots stay in memory.
+constexpr size_t manySegments = 256;
+constexpr uint64_t manyWords = 96;
+
 BasicBlock *blockOfUse(const Use &use) {
   auto *user = cast<Instruction>(use.getUser());
   auto *phi = dyn_cast<PHINode>(user);
@@ -164,10 +169,15 @@ private:
   std::vector<BitVector> occupied;
 };
 
+uint64_t wordsOf(const AllocaInst *slot) { return divideCeil(*slot->getAllocationSize(slot->getDataLayout()), 4); }
+
 } // namespace
 
 std::vector<AllocaInst *> carryBetweenSegments(Function &function, const Segments &segments) {
-  return SlotAssigner(function, segments).run();
+  std::vector<AllocaInst *> slots = SlotAssigner(function, segments).run();
+  if (segments.heads.size() > manySegments && sum_of(map_range(slots, wordsOf)) > manyWords)
+    slots.clear();
+  return slots;
 }
 
 } // namespace ptx2amd::wave

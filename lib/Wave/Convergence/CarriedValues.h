@@ -19,7 +19,7 @@ struct Segments {
   llvm::BasicBlock *lastCommonBlock = nullptr;
 };
 
-/// Stores what is live at each exit, and loads it at the heads. Returns the variables, for promotion.
+/// Stores what is live at each exit, and loads it at the heads. Returns the variables to promote.
 /// LLVM will take each to be live all round the dispatcher, so values that are never live at the same head share one.
 std::vector<llvm::AllocaInst *> carryBetweenSegments(llvm::Function &function, const Segments &segments);
 
