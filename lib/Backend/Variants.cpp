@@ -51,7 +51,7 @@ EmittedObject emit(Module &module, Machine &machine) {
                                  abi::Variant{kernel.getName().str(), maxThreads(kernel), mapping, globalShared,
                                               kernel.hasFnAttribute(globalSharedAttribute),
                                               kernel.hasFnAttribute(lower::ignoresDynamicSharedAttribute),
-                                              rowUnitOf(kernel)});
+                                              uint32_t(kernel.getFnAttributeAsParsedInteger(rowUnitAttribute, 1))});
   }
   object.bytes = machine.emitObject(module);
   return object;

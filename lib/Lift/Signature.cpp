@@ -45,15 +45,10 @@ DenseSet<const ptx::Symbol *> addressedParameters(const ptx::Function &kernel) {
 }
 
 void setLaunchBounds(Function &function, const abi::Kernel &info) {
-  bool exact = product(info.requiredBlock) == info.maxThreads;
-  function.addFnAttr("amdgpu-flat-work-group-size",
-                     formatv("{0},{1}", exact ? info.maxThreads : 1, info.maxThreads).str());
-  if (!exact)
-    return;
-  SmallVector<Metadata *, 3> sizes;
-  for (uint32_t size : info.requiredBlock)
-    sizes.push_back(ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(function.getContext()), size)));
-  function.setMetadata("reqd_work_group_size", MDNode::get(function.getContext(), sizes));
+  if (product(info.requiredBlock) == info.maxThreads)
+    requireBlock(function, info.requiredBlock);
+  else
+    function.addFnAttr("amdgpu-flat-work-group-size", "1," + std::to_string(info.maxThreads));
 }
 
 } // namespace

@@ -31,7 +31,18 @@ unsigned maxWorkGroupSize(const Function &kernel) {
   return size;
 }
 
-unsigned rowUnitOf(const Function &kernel) { return kernel.getFnAttributeAsParsedInteger(rowUnitAttribute, 1); }
+void requireBlock(Function &kernel, const std::array<uint32_t, 3> &shape) {
+  std::string threads = std::to_string(shape[0] * shape[1] * shape[2]);
+  kernel.addFnAttr("amdgpu-flat-work-group-size", threads + "," + threads);
+  SmallVector<Metadata *, 3> sizes;
+  for (uint32_t size : shape)
+    sizes.push_back(ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(kernel.getContext()), size)));
+  kernel.setMetadata("reqd_work_group_size", MDNode::get(kernel.getContext(), sizes));
+}
+
+unsigned rowUnitOf(const Function &kernel) {
+  return 1u << countr_zero(kernel.getFnAttributeAsParsedInteger(rowUnitAttribute, 1));
+}
 
 unsigned registersAllowed(unsigned threads, const Target &target) {
   constexpr unsigned simds = 4;

@@ -61,9 +61,9 @@ def run(request, installation, tmp_path):
     log, profile = tmp_path / "log", tmp_path / "profile"
     install_compiler(f'echo "$@" >> "{log}"; exec "{paths.PTX2AMD}" "$@"')
 
-    def run_script(script):
+    def run_script(script, split=1):
         log.write_text(""), profile.write_text("")
-        settings = {"PTX2AMD_SPLIT": 1, "PTX2AMD_JOBS": 1, "PTX2AMD_CACHE_DIR": tmp_path / "cache"}
+        settings = {"PTX2AMD_SPLIT": split, "PTX2AMD_JOBS": 1, "PTX2AMD_CACHE_DIR": tmp_path / "cache"}
         settings |= {"PTX2AMD_DEVICE": f"sim:{request.param}", "PTX2AMD_PROFILE": profile}
         execute(*command[:-1], sys.executable, "-c", PRELUDE + script, **settings)
         compiled = [line.split() for line in log.read_text().splitlines() if "--kernel=" in line]
@@ -93,6 +93,28 @@ def test_a_block_that_would_run_the_dispatched_copy_gets_its_own_code(run):
     script = "attribute(0), launch(64, 2), launch(16, 4), launch(8, 4), launch(16, 4)"
     assert run(script)[0] == ["any", "--block=16,4,1"]
     assert run(script)[0] == []
+
+
+def test_that_holds_in_a_module_that_is_compiled_whole(run):
+    assert run("launch(64, 2), launch(16, 4), launch(16, 4, 'counts')", split=0)[0] == ["--block=16,4,1"] * 2
+
+
+def test_a_warm_cache_is_not_compiled_past(run):
+    run("launch(64, 2)", split=0)
+    assert run("launch(16, 4)", split=0) == ([], ["rows"])
+
+
+@pytest.mark.parametrize(("block", "entry"), [("160", "rows.rows160"), ("64,2", "rows")])
+def test_a_bound_that_ends_in_half_a_wave_has_a_variant_for_that_block(tmp_path, block, entry):
+    text = KERNEL.replace("NAME(.param .u64 p)", "rows(.param .u64 p) .maxntid 160").replace("EXTRA", "")
+    roles = "setp.lt.u32 %odd, %x, 128; @%odd bar.sync 1, 128; @%odd bra ODD;"
+    text = text.replace("@%odd bra ODD;", roles)
+    (source := tmp_path / "k.ptx").write_text(".version 8.0\n.target sm_80\n" + text)
+    np.save(data := tmp_path / "data.npy", np.zeros(1100, np.int32))
+    settings = {"PTX2AMD_DEVICE": "sim:gfx942", "PTX2AMD_PROFILE": (profile := tmp_path / "profile")}
+    ptx2amd("launch", source, "rows", f"inout:{data}", "--block", block, **settings)
+    assert list(np.load(data)[0:128:32]) == [sum(range(first, first + 32)) for first in range(0, 128, 32)]
+    assert json.loads(profile.read_text())["entry"] == entry
 
 
 def test_attributes_are_those_of_the_kernel_and_not_of_one_block(run):

@@ -38,7 +38,10 @@ llvm::Function *cloneVariant(llvm::Function &kernel, llvm::StringRef suffix);
 /// The upper bound of the kernel's "amdgpu-flat-work-group-size".
 unsigned maxWorkGroupSize(const llvm::Function &kernel);
 
-/// The entry is only for blocks whose width is a multiple of this.
+/// Makes the entry one for blocks of this shape alone.
+void requireBlock(llvm::Function &kernel, const std::array<uint32_t, 3> &shape);
+
+/// A power of two that divides the width of every block that the entry takes.
 unsigned rowUnitOf(const llvm::Function &kernel);
 
 /// A wave's share of the vector registers when a block of this size must fit.

@@ -59,7 +59,20 @@ void remark(const Function &kernel, const DebugLoc &position, const Twine &text)
 Function &variantForRows(Function &kernel, unsigned unit) {
   Function &inRows = *cloneVariant(kernel, "rows" + std::to_string(unit));
   inRows.addFnAttr(rowUnitAttribute, std::to_string(unit));
+  if (!isPowerOf2_32(unit))
+    requireBlock(inRows, {unit, 1, 1});
   return inRows;
+}
+
+void discard(Function &variant, const PassContext &context) {
+  context.analyses.clear(variant, variant.getName());
+  variant.eraseFromParent();
+}
+
+/// A bound that ends in half a wave, such as a warpgroup and a producer warp, is nearly always the block itself.
+unsigned likelyUnit(const Function &kernel, unsigned unit) {
+  unsigned bound = maxWorkGroupSize(kernel);
+  return unit > warp::warpSize && bound % unit == warp::warpSize ? bound : unit;
 }
 
 std::string ifInRows(unsigned unit) { return ", if the block's width is a multiple of " + std::to_string(unit); }
@@ -76,8 +89,7 @@ void dispatch(Function &kernel, const PassContext &context, const Obstacle &obst
     share = less;
     condition = ifInRows(unit);
   } else if (inRows) {
-    context.analyses.clear(*inRows, inRows->getName());
-    inRows->eraseFromParent();
+    discard(*inRows, context);
   }
   remark(kernel, obstacle.where->getDebugLoc(),
          formatv("uses the dispatcher: {0}; {1}% of its code is dispatched{2}", describe(obstacle), share, condition));
@@ -110,14 +122,20 @@ void choose(Function &kernel, const PassContext &context) {
     left = ObstacleAnalysis(kernel, context, unit).firstObstacle();
     if (left)
       continue;
-    plain += ifInRows(unit);
-    variantForRows(kernel, unit).addFnAttr(mappingAttribute, plain);
+    unsigned width = likelyUnit(kernel, unit);
+    Function *inRows = &variantForRows(kernel, width);
+    if (width != unit && ObstacleAnalysis(*inRows, context, rowUnitOf(*inRows)).firstObstacle()) {
+      discard(*inRows, context);
+      inRows = &variantForRows(kernel, width = unit);
+    }
+    plain += ifInRows(width);
+    inRows->addFnAttr(mappingAttribute, plain);
     kernel.addFnAttr(mappingAttribute, copyMapping);
     confineDispatcher(kernel, context);
     return remark(kernel, obstacle->where->getDebugLoc(),
                   "runs in lock step, " + plain + "; otherwise " + describe(*obstacle));
   }
-  dispatch(kernel, context, *left, widest);
+  dispatch(kernel, context, *left, likelyUnit(kernel, widest));
 }
 
 } // namespace

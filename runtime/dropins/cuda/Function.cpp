@@ -21,7 +21,7 @@ bool takes(const Build &build, std::span<const uint32_t, 3> block) {
 }
 
 bool needsCompiling(const Build &build, const Module &module) {
-  return !build.info().has_code && !build.info().refusal && module.fromPtx;
+  return !build.info().has_code && !build.info().refusal && module.origin;
 }
 
 /// Only one compilation is specialised, so that a kernel with ever new blocks is compiled twice at most.
@@ -46,9 +46,8 @@ void avoidDispatchedCopy(Function &function, const ptx2amd_launch_config &launch
   if (!module || (general.origin == jit::Result::Cached &&
                   !module->source->program->hasCached(function.context->device.info->target, function.name, blocks)))
     return;
-  ptx2amd_kernel withoutCode = nullptr;
-  check(ptx2amd_module_find_kernel(module->base.get(), function.name.c_str(), &withoutCode));
-  function.special = Build{withoutCode, blocks};
+  function.special = Build{.kernel = general.kernel, .blocks = blocks, .withoutCode = general.info()};
+  function.special->withoutCode->has_code = 0;
 }
 
 void compile(const Function &function, Build &build, Module &module) {
@@ -74,6 +73,7 @@ void compile(const Function &function, Build &build, Module &module) {
   build.pending = {};
   build.kernel = module.addKernel(object, function.name);
   build.origin = origin;
+  build.withoutCode.reset();
 }
 
 } // namespace

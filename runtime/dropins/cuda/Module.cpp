@@ -38,9 +38,11 @@ void loadBase(Module &module, JitOptions &options) {
     report("falling back on the embedded PTX, which is compiled at run time: " + mismatch, "note");
   const jit::Program &program = *source.program;
   std::string target = module.context->device.info->target;
-  std::string object = options.compile(
-      program.name(), [&] { return program.compileBase(target, options.firstKernel, options.firstBlocks); });
-  module.fromPtx = true;
+  std::string object = options.compile(program.name(), [&] {
+    jit::Result result = program.compileBase(target, options.firstKernel, options.firstBlocks);
+    module.origin = result.status;
+    return result;
+  });
   if (ptx2amd_status status = loadObject(*module.context, object, source.managedOwner, module.base))
     options.refuse(resultOf(status), ptx2amd_last_error());
 }
@@ -51,8 +53,8 @@ void addFunctions(const std::shared_ptr<Module> &module) {
   check(ptx2amd_module_kernels(module->base.get(), &kernels, &count));
   for (ptx2amd_kernel kernel : std::span(kernels, count)) {
     std::string name = ptx2amd_kernel_get_info(kernel)->name;
-    Functions::add(module->functions[name] =
-                       std::make_shared<Function>(Function{module, module->context, name, {kernel}}));
+    Functions::add(module->functions[name] = std::make_shared<Function>(
+                       Function{module, module->context, name, {.kernel = kernel, .origin = module->origin}}));
   }
 }
 

@@ -41,9 +41,10 @@ struct Build {
   int failure = 0;
   std::shared_future<jit::Result> pending; ///< Between startLoading() and load(). Whoever asks first does the waiting.
   uint64_t pendingSince = 0;
-  std::optional<jit::Result::Status> origin; ///< If it was loaded on its own.
+  std::optional<jit::Result::Status> origin;      ///< Unless it was compiled ahead of time.
+  std::optional<ptx2amd_kernel_info> withoutCode; ///< Until it is loaded, if `kernel` is another build's.
 
-  const ptx2amd_kernel_info &info() const { return *ptx2amd_kernel_get_info(kernel); }
+  const ptx2amd_kernel_info &info() const { return withoutCode ? *withoutCode : *ptx2amd_kernel_get_info(kernel); }
 };
 
 struct Function {
@@ -82,7 +83,7 @@ struct Module {
   Context *context;
   std::shared_ptr<Source> source;
   bool inLibrary = false;
-  bool fromPtx = false; ///< So a kernel that has no code yet can be compiled.
+  std::optional<jit::Result::Status> origin; ///< If it is from PTX, so that its kernels can be compiled.
   CodeObject base;
   std::vector<CodeObject> kernelObjects;
   std::map<std::string, std::shared_ptr<Function>, std::less<>> functions;

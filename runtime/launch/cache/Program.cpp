@@ -276,7 +276,7 @@ private:
   std::unique_ptr<Compilation> startKernel(Request request, const std::string &name, const Outline &source) const {
     // Added code joins an object that was made from this very text, and must number functions as that did.
     return start(std::move(request), {"--variables=import", "--kernel=" + name, "--line-tables"},
-                 options.addsToObject() ? source.texts : source.excerptFor(name));
+                 options.addsToObject() || !splits(source) ? source.texts : source.excerptFor(name));
   }
 
   /// Null if the kernel is in the cache, or cannot be started now: nobody has asked for it yet.
