@@ -117,3 +117,9 @@ def test_text_that_never_ends_is_left_to_the_compiler(load, capfd):
     with pytest.raises(CudaError):
         load(kernel("k", "mov.u32 %r, 1;") + ".entry cut() {\n")
     assert "is it cut short?" in capfd.readouterr().err
+
+
+def test_a_body_that_only_the_compiler_can_explain_is_left_to_it(load, capfd):
+    with pytest.raises(CudaError):
+        results(load(kernel("good", "mov.u32 %r, 1;") + kernel("bad", "mov.u32 %r, %r.source_begin;")), "bad")
+    assert "is it cut short?" in capfd.readouterr().err

@@ -1,5 +1,6 @@
 // Chooses the pieces that one compilation needs, and blanks the rest.
 #include "Outline.h"
+#include "Words.h"
 
 #include <algorithm>
 #include <cstring>
@@ -126,7 +127,7 @@ private:
   Extent addressedExtent = Nothing; ///< Of the functions whose address is taken anywhere.
 };
 
-Texts Outline::excerptForBase() const {
+Texts Outline::excerptForBase() const try {
   if (!regular)
     return texts;
   Excerpt excerpt(*this);
@@ -134,9 +135,11 @@ Texts Outline::excerptForBase() const {
   excerpt.keepEvery(Piece::Kernel, Excerpt::Head);
   excerpt.keepEvery(Piece::Function, Excerpt::Head);
   return excerpt.write();
+} catch (const Irregular &) { // A body's words are read only now.
+  return texts;
 }
 
-Texts Outline::excerptFor(std::string_view kernel) const {
+Texts Outline::excerptFor(std::string_view kernel) const try {
   if (!regular)
     return texts;
   Excerpt excerpt(*this);
@@ -144,6 +147,8 @@ Texts Outline::excerptFor(std::string_view kernel) const {
   if (texts.size() > 1) // The second static kernel of one name is called NAME$1.
     excerpt.keep(kernel.substr(0, kernel.rfind('$')), Excerpt::All);
   return excerpt.write();
+} catch (const Irregular &) {
+  return texts;
 }
 
 } // namespace ptx2amd::jit
