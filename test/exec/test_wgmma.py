@@ -198,6 +198,34 @@ def test_a_wait_covers_the_reads_of_the_whole_warpgroup(gpu):
     assert_array_equal(d, 16)
 
 
+@pytest.mark.parametrize("n", [8, 64])
+def test_a_product_reads_its_tile_before_the_barrier(gpu, n):
+    """B is filled anew between two products that share A. If they are fused, one that follows the first moves too."""
+    sums, tile = n // 2, Tile(16, leading=128, stride=256)
+
+    def product(name, a, accumulates):
+        return f"""wgmma.mma_async.sync.aligned.m64n{n}k16.f32.f16.f16 {mx.registers(name, sums)},
+            {{{a}, {a}, {a}, {a}}}, %db, {accumulates}, 1, 1, 0;"""
+
+    def with_tile(name, products):
+        return f"""{mx.per_thread("ld", "b", name, 4)} st.shared.v4.b32 [%at], {mx.registers("b", 4)};
+            fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned; {products}
+            wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; bar.sync 0;"""
+
+    body = f""".shared .align 1024 .b8 sb[2048]; .reg .b64 %db;
+        .reg .b32 %d<{sums}>, %e<{sums}>, %b<4>, %at, %one, %two;
+        mov.u32 %at, sb; mad.lo.u32 %at, %t, 16, %at; mov.b32 %one, 0x3c003c00; mov.b32 %two, 0x40004000;
+        mov.u64 %db, sb; shr.u64 %db, %db, 4; or.b64 %db, %db, {tile.descriptor};
+        {with_tile("px", product("d", "%one", 0) + product("d", "%two", 1))} {with_tile("py", product("e", "%one", 0))}
+        {mx.per_thread("st", "d", "pd", sums)} {mx.per_thread("st", "e", "pe", sums)}"""
+    x, y = np.random.default_rng(1).integers(-8, 9, (2, 1024)).astype(np.float16).view(np.uint32)
+    d, e = np.zeros((2, 128, sums), np.float32)
+    gpu.load(HEADER + mx.kernel("k", "odd", ["px", "py", "pd", "pe"], body)).launch("k", x, y, d, e, block=128)
+    columns = np.tile(np.hstack([mx.places_of_c(16)[1] + first for first in range(0, n, 8)]), (4, 1))
+    for result, memory, factor in (d, x, 3), (e, y, 1):
+        assert_array_equal(result, factor * mx.decode(tile.read(memory, "f16", n, 16), "f16").sum(1)[columns])
+
+
 @pytest.mark.parametrize("writes", [False, True])
 def test_a_copy_after_the_products_sees_what_the_barrier_orders(gpu, writes):
     """Its load may start before the products, but not if the block has written global memory."""
