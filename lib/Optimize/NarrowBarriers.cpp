@@ -30,12 +30,17 @@ bool mayAccessGlobal(const Instruction &inst) {
   return inst.mayReadOrWriteMemory() && !isa<FenceInst>(inst);
 }
 
-/// A volatile or atomic load counts as a write, because it may acquire another block's.
-bool mayWriteGlobal(const Instruction &inst) { return mayAccessGlobal(inst) && inst.mayWriteToMemory(); }
-
 bool isBlockFence(const Instruction &inst) {
   const auto *fence = dyn_cast<FenceInst>(&inst);
   return fence && fence->getSyncScopeID() == inst.getContext().getOrInsertSyncScopeID("workgroup");
+}
+
+/// A volatile or atomic load counts as a write, because it may acquire another block's. So does a wider fence.
+bool mayWriteGlobal(const Instruction &inst) {
+  if (const auto *fence = dyn_cast<FenceInst>(&inst))
+    return is_contained({SyncScope::ID(SyncScope::System), inst.getContext().getOrInsertSyncScopeID("agent")},
+                        fence->getSyncScopeID());
+  return mayAccessGlobal(inst) && inst.mayWriteToMemory();
 }
 
 /// Waves may meet at different barriers, so this is asked of them all.
