@@ -2,6 +2,7 @@
 
 #include "MinCut.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
@@ -146,8 +147,10 @@ private:
       Sheaf &sheaf = sheaves[searched];
       if (is_contained({Sheaf::Opaque, Sheaf::Uniform, Sheaf::Exit, Sheaf::Load}, sheaf.kind))
         continue;
-      for (unsigned place = 0; place < sheaf.last->getNumOperands(); ++place) {
-        Sheaf &operand = sheafOf(sheaf.move, operandsAt(sheaf, place));
+      // A new sheaf changes what fits, and both places of a commutative instruction must agree on a swap.
+      auto wordsAt = [&](unsigned place) { return operandsAt(sheaf, place); };
+      for (const Words &words : map_to_vector<3>(seq(sheaf.last->getNumOperands()), wordsAt)) {
+        Sheaf &operand = sheafOf(sheaf.move, words);
         sheaf.operands.push_back(&operand);
         operand.users.push_back(&sheaf);
         if (operand.derived)
