@@ -41,5 +41,7 @@ function(ptx2amd_link_llvm_statically program)
   target_link_libraries(${program} PRIVATE ptx2amd-self-contained)
   # A fixed address spares the loader the relocation of LLVM's tables.
   target_link_options(${program} PRIVATE -no-pie)
+  # Code can be in huge pages only if its addresses and file offsets agree to that size.
+  target_link_options(${program} PRIVATE LINKER:-z,max-page-size=0x200000)
   set_target_properties(${program} PROPERTIES PTX2AMD_LINKS_LLVM_STATICALLY ON)
 endfunction()

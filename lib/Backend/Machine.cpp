@@ -10,7 +10,11 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <linux/mman.h>
 #include <malloc.h>
+#include <sys/mman.h>
+
+extern "C" char __executable_start[], etext[];
 
 using namespace llvm;
 
@@ -26,8 +30,9 @@ constexpr const char *llvmDefaults[] = {
     "-amdgpu-atomic-optimizer-strategy=DPP",
     // A rolled loop of medium size spends much of its time copying registers.
     "-unroll-partial-threshold=300",
-    // These two bound searches that are long in unrolled code, and find nothing that NVIDIA's optimiser has left.
+    // These three bound searches that are long in unrolled code, and find nothing that NVIDIA's optimiser has left.
     "-dse-memoryssa-walklimit=20",
+    "-licm-mssa-max-acc-promotion=64",
     "-scev-addops-inline-threshold=32",
     // In a function with fewer blocks, preparing for selection starts again from the top after many changes.
     "-cgpp-huge-func=1000",
@@ -50,6 +55,15 @@ bool checkWorkaroundId(StringRef id) {
   return known;
 }
 
+/// A compilation wanders over 70 MB of LLVM's code and tables, which in huge pages cost far fewer faults and misses of
+/// the TLB. The pages are the file cache's, so one run gathers them for all. Linux declines where it cannot.
+void keepCodeInHugePages() {
+  madvise(__executable_start, etext - __executable_start, MADV_HUGEPAGE);
+#ifdef MADV_COLLAPSE
+  madvise(__executable_start, etext - __executable_start, MADV_COLLAPSE);
+#endif
+}
+
 } // namespace
 
 bool initializeLlvm(ArrayRef<std::string> options) {
@@ -59,6 +73,7 @@ bool initializeLlvm(ArrayRef<std::string> options) {
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
 #endif
+  keepCodeInHugePages();
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
