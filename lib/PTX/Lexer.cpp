@@ -54,6 +54,18 @@ Token Lexer::next() {
   return {kind, StringRef(first, at - first)};
 }
 
+std::optional<uint64_t> Lexer::nextListedInteger() {
+  size_t first = peek() == ' ', length = 0;
+  uint64_t value = 0;
+  for (; isDigit(peek(first + length)); ++length)
+    value = 10 * value + (peek(first + length) - '0');
+  bool isOctal = length > 1 && peek(first) == '0';
+  if (!length || length > std::numeric_limits<uint64_t>::digits10 || isOctal || peek(first + length) != ',')
+    return std::nullopt;
+  at += first + length + 1;
+  return value;
+}
+
 Token::Kind Lexer::scan() {
   if (at == end)
     return Token::End;

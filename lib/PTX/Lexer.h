@@ -3,6 +3,8 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include <optional>
+
 namespace ptx2amd::ptx {
 
 struct Token {
@@ -29,6 +31,10 @@ public:
   explicit Lexer(llvm::StringRef text) : start(text.begin()), at(text.begin()), end(text.end()) {}
 
   Token next();
+  /// Takes a short decimal integer and the comma straight after it, if they come next. Long tables consist of those.
+  std::optional<uint64_t> nextListedInteger();
+  /// The last character that was taken.
+  llvm::StringRef last() const { return {at - 1, 1}; }
 
 private:
   char peek(size_t ahead = 0) const { return ahead < static_cast<size_t>(end - at) ? at[ahead] : '\0'; }

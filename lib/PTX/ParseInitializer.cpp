@@ -37,6 +37,8 @@ public:
       uint64_t items = parseList(extents.drop_front());
       ++count;
       StringRef row = in.since(first);
+      if (extents.size() == 1)
+        count += parsePlainIntegers(extents.front() ? extents.front() - count : UINT64_MAX);
       if (!in.accept(","))
         break;
       if (extents.size() > 1 && items < extents[1] && !std::exchange(warned, true) &&
@@ -49,6 +51,16 @@ public:
 
 private:
   bool atAddress() const { return in.at(Token::Name) && !startsExpression(in.peek()); }
+
+  /// A fast path for the bulk of a table. Returns how many it took.
+  uint64_t parsePlainIntegers(uint64_t room) {
+    if (variable.type.kind() != Type::Bits && !variable.type.isInteger())
+      return 0;
+    uint64_t count = 0;
+    for (std::optional<uint64_t> value; count < room && (value = in.acceptListedInteger()); ++count)
+      append(*value);
+    return count;
+  }
 
   void parseValue() {
     Type type = variable.type;

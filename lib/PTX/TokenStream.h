@@ -32,6 +32,13 @@ public:
     advance();
     return true;
   }
+  /// At a comma, moves to the next one if only a plain integer lies between them.
+  std::optional<uint64_t> acceptListedInteger() {
+    std::optional<uint64_t> value = at(",") ? lexer.nextListedInteger() : std::nullopt;
+    if (value)
+      token.text = lexer.last();
+    return value;
+  }
   void expect(llvm::StringRef text);
   Token expect(Token::Kind kind, llvm::StringRef what);
   /// A string's contents, with its escapes undone.

@@ -98,6 +98,8 @@ private:
   void readValues(const char *start) {
     size_t names = outline.namedInValues.size();
     for (int depth = 0;;) {
+      if (depth)
+        words.skipListedNumbers();
       Words before = words;
       std::string_view word = words.expect();
       depth += (word == "{" || word == "(") - (word == "}" || word == ")");

@@ -51,6 +51,9 @@ public:
     return word.empty() ? throw Irregular() : word;
   }
 
+  /// Moves past a run of decimal numbers, commas and spaces. Digits at its end may start a longer word, and stay.
+  void skipListedNumbers() { at += std::string_view(at, std::strspn(at, "0123456789, ")).find_last_of(", ") + 1; }
+
   /// Moves past the brace that closes the one just read.
   void skipBlock() {
     for (size_t depth = 1; depth;) {
