@@ -18,6 +18,45 @@ constexpr uint64_t maxBytes = 128;
 /// A store of a field also reads its word, and so costs twice as much.
 constexpr uint64_t maxBytesWithFields = 64;
 constexpr uint64_t wordBytes = 4;
+/// A vector that is stored to more often than this, for each element that is read with it, is slow to coalesce.
+constexpr uint64_t mostStoresPerElement = 8;
+
+/// Gives each element a block of its own, if the array has many stores and only a few loads have a run-time index.
+/// Each user of `array` is the address of one element, for one load or store or both.
+void separateElements(AllocaInst &array) {
+  auto *type = cast<ArrayType>(array.getAllocatedType());
+  uint64_t count = type->getNumElements(), stores = 0, indexedLoads = 0;
+  auto slots = to_vector(map_range(array.users(), CastTo<GetElementPtrInst>));
+  for (GetElementPtrInst *slot : slots) {
+    auto *index = dyn_cast<ConstantInt>(slot->getOperand(1));
+    bool isStored = any_of(slot->users(), IsaPred<StoreInst>);
+    if (index ? index->uge(count) : isStored)
+      return;
+    stores += isStored;
+    indexedLoads += !index;
+  }
+  if (!indexedLoads || stores <= mostStoresPerElement * count * indexedLoads)
+    return;
+
+  IRBuilder<> b(&array);
+  SmallVector<Value *> elements;
+  std::generate_n(std::back_inserter(elements), count, [&] { return b.CreateAlloca(type->getElementType()); });
+  for (GetElementPtrInst *slot : slots) {
+    if (auto *index = dyn_cast<ConstantInt>(slot->getOperand(1))) {
+      slot->replaceAllUsesWith(elements[index->getZExtValue()]);
+    } else {
+      auto *load = cast<LoadInst>(slot->user_back());
+      b.SetInsertPoint(load);
+      Value *all = PoisonValue::get(FixedVectorType::get(load->getType(), count));
+      for (auto [place, element] : enumerate(elements))
+        all = b.CreateInsertElement(all, b.CreateLoad(load->getType(), element), place);
+      load->replaceAllUsesWith(b.CreateExtractElement(all, slot->getOperand(1)));
+      load->eraseFromParent();
+    }
+    slot->eraseFromParent();
+  }
+  array.eraseFromParent();
+}
 
 /// A block, together with any others that a pointer into it may also point into.
 class LocalArray {
@@ -48,6 +87,7 @@ public:
       pointer->replaceAllUsesWith(PoisonValue::get(pointer->getType()));
     for (Instruction *pointer : pointers)
       pointer->eraseFromParent();
+    separateElements(*array);
   }
 
 private:

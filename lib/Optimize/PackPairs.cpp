@@ -13,6 +13,9 @@ namespace {
 
 /// Accumulators pass through a phi or two for each loop around them.
 constexpr unsigned longestPhiChain = 6;
+/// The vectoriser grows a tree through every input of a phi. With more for each operation, values are merely being
+/// moved about, as in an unrolled sort, and the search is long and fruitless.
+constexpr size_t mostPhiInputsPerOperation = 48;
 
 /// Numbers the instructions in order, and gives each phi the number of the last one that computes a value for it.
 DenseMap<const Value *, unsigned> rankByDefinition(Function &function) {
@@ -53,12 +56,15 @@ void orderPhis(Function &function) {
 } // namespace
 
 PreservedAnalyses PackPairs::run(Function &function, FunctionAnalysisManager &analyses) const {
-  auto packs = [&](const Instruction &instruction) {
+  size_t operations = 0, phiInputs = 0;
+  for (const Instruction &instruction : instructions(function)) {
     Type *type = instruction.getType()->getScalarType();
-    return isa<BinaryOperator, CallInst, FPTruncInst>(instruction) &&
-           (type->getScalarSizeInBits() == 16 || (packsF32 && type->isFloatTy()));
-  };
-  if (none_of(instructions(function), packs))
+    if (type->getScalarSizeInBits() != 16 && !(packsF32 && type->isFloatTy()))
+      continue;
+    operations += isa<BinaryOperator, CallInst, FPTruncInst>(instruction);
+    phiInputs += isa<PHINode>(instruction) ? instruction.getNumOperands() : 0;
+  }
+  if (phiInputs >= mostPhiInputsPerOperation * operations)
     return PreservedAnalyses::all();
   orderPhis(function); // No analysis depends on their order.
   return SLPVectorizerPass().run(function, analyses);

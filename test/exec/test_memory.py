@@ -190,6 +190,36 @@ def test_constant_expressions_and_initialisers(gpu):
     assert got == [[numbers[t % len(numbers)], reals[t % 4], reals[2], 9] for t in TID]
 
 
+def test_a_table_of_plain_and_other_numbers(gpu):
+    values = [
+        ("7", 7), ("0", 0), ("12", 12), ("010", 8), ("0x10", 16), ("5", 5), ("3 + 4", 7), ("9U", 9), ("-1", 2**64 - 1),
+        ("9999999999999999999", 10**19 - 1), ("18446744073709551615", 2**64 - 1), ("255(258)", 2), ("6 ", 6),
+        ("\n 8", 8), ("/* 1, */ 2", 2), ("4", 4),
+    ]  # fmt: skip
+    top = f""".global .u64 wide[] = {{{", ".join(text for text, _ in values)}}};
+        .global .u8 rows[2][4] = {{{{1,2,259,4}}, {{5, 6, 7, 8}}}};"""
+    body = """and.b32 %r5, %t, 15; ld.global.u64 %d0, wide[%r5]; mov.b64 {%r0, %r1}, %d0;
+        and.b32 %r5, %t, 7; ld.global.u8 %r2, rows[%r5];"""
+    rows = [1, 2, 3, 4, 5, 6, 7, 8]
+    assert run(gpu, body, 3, top=top) == [[*divmod(values[t % 16][1], 2**32)[::-1], rows[t % 8]] for t in TID]
+
+
+@pytest.mark.parametrize("kind", ["u16", "u32"])
+def test_a_local_array_that_many_branches_write(gpu, kind):
+    size = int(kind[1:]) // 8
+    writes = [(n * 7 % 32, n * 5 % 6, 100 + n) for n in range(80)]
+    body = f".local .align 4 .{kind} table[6];"
+    body += "".join(f"st.local.{kind} [table+{size * place}], {place};" for place in range(6))
+    for n, (thread, place, value) in enumerate(writes):
+        body += f"setp.ne.u32 %p0, %t, {thread}; @%p0 bra past{n};"
+        body += f"st.local.{kind} [table+{size * place}], {value}; past{n}:"
+    body += f"rem.u32 %r1, %t, 6; ld.local.{kind} %r0, table[%r1]; ld.local.{kind} %r1, [table+{size}];"
+    tables = {t: list(range(6)) for t in TID}
+    for thread, place, value in writes:
+        tables[thread][place] = value
+    assert run(gpu, body, 2) == [[tables[t][t % 6], tables[t][1]] for t in TID]
+
+
 @pytest.mark.parametrize("count", [4, 8000])
 def test_kernel_parameters(gpu, count):
     ptx = f""".version 8.5\n.target sm_80

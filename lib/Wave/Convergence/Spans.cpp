@@ -162,8 +162,9 @@ private:
 /// What lanes read in a span may part them after it, so the analysis is repeated until it has allowed for all spans.
 std::vector<Plan> planSpans(Function &kernel, const PassContext &context) {
   BlockSet dispatched;
+  Planner first(kernel, context, dispatched);
   for (unsigned round = 0; round < maxRounds; ++round) {
-    std::vector<Plan> plans = Planner(kernel, context, dispatched).several();
+    std::vector<Plan> plans = round ? Planner(kernel, context, dispatched).several() : first.several();
     if (plans.empty())
       break;
     bool grew = false;
@@ -172,7 +173,7 @@ std::vector<Plan> planSpans(Function &kernel, const PassContext &context) {
     if (!grew)
       return plans;
   }
-  return Planner(kernel, context, {}).single();
+  return first.single();
 }
 
 /// Gives each barrier a block of its own, so that a span can end before it or start after it.
