@@ -1,5 +1,6 @@
 """Turns the project's own CUDA sources into PTX. Results are kept in the build folder, by content."""
 
+import fcntl
 import hashlib
 import os
 import subprocess
@@ -28,11 +29,13 @@ def compile_once(command, source, suffix, headers=()):
     contents = [Path(path).read_text() for path in (source, *headers)]
     key = hashlib.sha256(repr((command, contents)).encode()).hexdigest()[:16]
     output = paths.BUILD / "test" / "produced" / f"{source.stem}-{key}{suffix}"
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        partial = output.with_suffix(f".{os.getpid()}{suffix}")
-        subprocess.run([*command, source, "-o", partial], check=True)
-        partial.rename(output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with output.with_suffix(".lock").open("w") as lock:  # Another test must not replace a program that is running.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists():
+            partial = output.with_suffix(f".partial{suffix}")
+            subprocess.run([*command, source, "-o", partial], check=True)
+            partial.rename(output)
     return output
 
 

@@ -11,4 +11,9 @@ find_file(PTX2AMD_MTGP32_PARAMETERS curand_mtgp32dc_p_11213.h HINTS ENV CUDATool
 if(PTX2AMD_MTGP32_PARAMETERS)
   set_property(SOURCE TwisterSeeds.cpp APPEND
                PROPERTY COMPILE_DEFINITIONS PTX2AMD_MTGP32_PARAMETERS="${PTX2AMD_MTGP32_PARAMETERS}")
+  # Their BSD licence asks that its notice go along.
+  file(READ ${PTX2AMD_MTGP32_PARAMETERS} header LIMIT 8192)
+  string(REGEX MATCH "Copyright \\(c\\) 2009, 2010 Mutsuo Saito.*SUCH DAMAGE\\." notice "${header}")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/mtgp32 "${notice}\n")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mtgp32 DESTINATION share/doc/ptx2amd/third-party)
 endif()
