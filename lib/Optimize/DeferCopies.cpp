@@ -149,16 +149,47 @@ SmallVector<Group> groupsOf(ArrayRef<Event> events, unsigned spareRegisters) {
   return held <= spareRegisters ? to_vector(make_second_range(groups)) : SmallVector<Group>();
 }
 
+/// Whether the group is finished just where its next turn starts, and all its destinations can be known and written
+/// there. If so, this moves their addresses up.
+bool claimDestinations(const Group &group) {
+  if (group.finishAt != group.stores.front()->getValueOperand())
+    return false;
+  SmallPtrSet<const Value *, 32> own, needed;
+  for (StoreInst *store : group.stores) {
+    own.insert_range(std::array<Value *, 2>{store, store->getValueOperand()});
+    needed.insert(store->getPointerOperand());
+  }
+  SmallVector<Instruction *> addresses;
+  for (Instruction &inst : reverse(make_range(group.finishAt->getIterator(), group.stores.back()->getIterator()))) {
+    auto *fence = dyn_cast<FenceInst>(&inst);
+    bool isSilent = own.contains(&inst) || ops::opOf(&inst) == Op::CommitCopies ||
+                    (fence && fence->getSyncScopeID() == SyncScope::SingleThread);
+    if (!canComputeEarly(inst) && (!isSilent || needed.contains(&inst)))
+      return false;
+    if (needed.contains(&inst)) {
+      needed.insert_range(inst.operand_values());
+      addresses.push_back(&inst);
+    }
+  }
+  for (Instruction *inst : reverse(addresses))
+    inst->moveBefore(group.finishAt->getIterator());
+  return true;
+}
+
 /// Holds the copies in variables, and makes them registers at the end.
 class Rewriter {
 public:
   explicit Rewriter(Function &kernel) : kernel(kernel), b(kernel.getContext()) {}
 
   void defer(const Group &group) {
+    bool isClaimed = claimDestinations(group);
     AllocaInst *isPending = makeVariable(b.getFalse());
     SmallVector<Held> copies = map_to_vector(group.stores, [&](StoreInst *store) { return hold(*store); });
     b.CreateStore(b.getTrue(), isPending);
-    finish(copies, isPending, group.finishAt->getIterator());
+    if (isClaimed)
+      finishOrFill(copies, isPending, group.finishAt->getIterator());
+    else
+      finish(copies, isPending, group.finishAt->getIterator());
     for (BasicBlock *exit : group.exits)
       finish(copies, isPending, exit->getFirstInsertionPt());
     bases.clear();
@@ -183,6 +214,7 @@ private:
   struct Held {
     StoreInst *store;
     AllocaInst *data, *base;
+    Value *ownBase; ///< In the iteration that starts the copy.
     APInt offset;
   };
 
@@ -213,21 +245,35 @@ private:
     AllocaInst *&kept = bases[base];
     kept = kept ? kept : keep(base);
     cast<LoadInst>(store.getValueOperand())->setMetadata(ops::copyMetadata, store.getMetadata(ops::copyMetadata));
-    return {&store, keep(store.getValueOperand()), kept, offset};
+    return {&store, keep(store.getValueOperand()), kept, base, offset};
   }
 
   Value *read(AllocaInst *variable) { return b.CreateLoad(variable->getAllocatedType(), variable); }
+
+  void write(const Held &copy, Value *base) {
+    b.SetCurrentDebugLocation(copy.store->getDebugLoc());
+    b.CreateAlignedStore(read(copy.data), b.CreatePtrAdd(base, b.getInt(copy.offset)), copy.store->getAlign());
+  }
+
+  /// Without a branch, the scheduler can put the copies among the work before them. While none is pending, this
+  /// writes anything to the destinations of those that start here, which hold nothing defined until they finish.
+  void finishOrFill(ArrayRef<Held> copies, AllocaInst *isPending, BasicBlock::iterator before) {
+    b.SetInsertPoint(before);
+    DenseMap<AllocaInst *, Value *> chosen;
+    for (const Held &copy : copies) {
+      Value *&base = chosen[copy.base];
+      base = base ? base : b.CreateSelect(read(isPending), read(copy.base), copy.ownBase);
+      write(copy, base);
+    }
+  }
 
   void finish(ArrayRef<Held> copies, AllocaInst *isPending, BasicBlock::iterator before) {
     b.SetInsertPoint(before);
     Instruction *end = SplitBlockAndInsertIfThen(read(isPending), before, /*Unreachable=*/false);
     finishes.push_back(end->getParent());
-    for (const Held &copy : copies) {
-      b.SetInsertPoint(end);
-      b.SetCurrentDebugLocation(copy.store->getDebugLoc());
-      b.CreateAlignedStore(read(copy.data), b.CreatePtrAdd(read(copy.base), b.getInt(copy.offset)),
-                           copy.store->getAlign());
-    }
+    b.SetInsertPoint(end);
+    for (const Held &copy : copies)
+      write(copy, read(copy.base));
     b.SetInsertPoint(before);
     b.CreateStore(b.getFalse(), isPending);
     for (const Held &copy : copies)

@@ -131,3 +131,18 @@ def test_a_wait_finds_its_data(gpu, name):
         data = np.random.default_rng(turns).integers(1, 2**32, (turns, THREADS), np.uint32)
         module.launch("k", data, out := np.zeros(THREADS, np.uint32), np.uint32(turns), block=THREADS)
         assert_array_equal(out, expected_sums(data, age_at, copied))
+
+
+@pytest.mark.parametrize("turns", [1, 6])
+def test_a_slot_keeps_its_value_until_its_own_copy(gpu, turns):
+    """Each thread reads the slot between a copy to another place and the one that replaces it."""
+    body = f"""{{ .shared .align 16 .b32 spare[{THREADS * SLOTS}];
+        mov.u32 %r, spare; mov.u32 %x, ring; sub.u32 %r, %r, %x; add.u32 %r, %r, %to; }}
+        {wait(2)} cp.async.ca.shared.global [%r], [%from], 4;
+        ld.shared.u32 %x, [%to]; add.u32 %sum, %sum, %x; {COPY} {COMMIT} {BARRIER}"""
+    module = gpu.load(
+        with_header(KERNEL.format(words=THREADS * SLOTS, threads=THREADS, row=4 * THREADS, body=body, last=""))
+    )
+    data = np.random.default_rng(turns).integers(1, 2**32, (turns, THREADS), np.uint32)
+    module.launch("k", data, out := np.zeros(THREADS, np.uint32), np.uint32(turns), block=THREADS)
+    assert_array_equal(out, data[:-SLOTS].sum(0, np.uint32))
