@@ -1,9 +1,12 @@
 """A product in one warp, while the other warp of a wave64 is missing, elsewhere or incomplete."""
 
+import subprocess
+
 import numpy as np
 import pytest
 from support import matrices as mx
-from support.kernels import run
+from support import nvidia, paths
+from support.kernels import KERNEL, run
 
 # Each thread makes two registers of A and one of B from its number.
 FACTORS = (0x01030507, 0x07010305, 0x03070501)
@@ -96,3 +99,64 @@ def test_warps_come_to_barriers_of_their_own(gpu, arms):
         cells = expected[thread, arm] * (arm + 2)
         expected[thread, arm] = cells - cells[thread ^ 32]
     np.testing.assert_array_equal(sums, expected)
+
+
+# Each loop, and the steps that a warp takes in it. The third warp has an %n of zero, and so may be part of one.
+STEP = f"{PRODUCT} add.u32 %r1, %r1, %r0; add.u32 %r2, %r2, 1; red.global.add.u32 [%in], 1;"
+INNER = f"mov.u32 %j, 0; inner: {STEP} add.u32 %j, %j, 1; setp.lt.u32 %p1, %j, %i; @%p1 bra inner; add.u32 %i, %i, 1;"
+LOOPS = {
+    "tested last": (f"again: {STEP} setp.lt.u32 %p0, %r2, %n; @%p0 bra again;", lambda n: n),
+    "tested between products": (
+        f"again: {STEP} setp.ge.u32 %p0, %r2, %n; @%p0 bra done; {STEP} bra again;",
+        lambda n: n | (n > 0),
+    ),
+    "with two ways out": (
+        f"again: {STEP} setp.eq.u32 %p0, %r2, %n; @%p0 bra done; {STEP} setp.lt.u32 %p0, %r2, %n; @%p0 bra again;",
+        lambda n: n,
+    ),
+    "nested": (f"mov.u32 %i, 1; again: {INNER} setp.le.u32 %p0, %i, %n; @%p0 bra again;", lambda n: n * (n + 1) // 2),
+    "nested, both uneven": (
+        f"mov.u32 %i, %n; again: {INNER} mul.lo.u32 %j, %n, 2; setp.lt.u32 %p0, %i, %j; @%p0 bra again;",
+        lambda n: sum(range(n, 2 * n)),
+    ),
+}
+
+
+def uneven(loop):
+    return f""".reg .b32 %n, %i, %j; {OPERANDS} mov.u32 %r1, 0; mov.u32 %r2, 0;
+        shr.u32 %n, %t, 5; mad.lo.u32 %n, %n, 2, 1; rem.u32 %n, %n, 5; setp.eq.u32 %p0, %n, 0; @%p0 bra done;
+        {LOOPS[loop][0]} done:"""
+
+
+@nvidia.skip("it is about ptx2amd's own code")
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_warp_that_has_left_goes_on_as_a_twin(loop):
+    ptx = KERNEL.format(target="sm_80", top="", body=uneven(loop), stride=4, stores="st.global.u32 [%out], %r1;")
+    command = [paths.PTX2AMD, "-", "--arch", "gfx942", "--remarks", "--emit=llvm", "-o", "-"]
+    done = subprocess.run(command, input=ptx, capture_output=True, text=True, check=True)
+    assert "mfma" in done.stdout
+    assert "MatrixWholeWave" not in done.stderr
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize("threads", [32, 80, 224])
+def test_warps_leave_a_loop_apart(gpu, loop, threads):
+    body, steps_of = uneven(loop), LOOPS[loop][1]
+    steps, count = [steps_of((t // 32 * 2 + 1) % 5) for t in range(threads)], np.zeros(1, np.uint32)
+    expected = [[first_result(t) * (n > 0), first_result(t) * n, n] for t, n in enumerate(steps)]
+    assert run(gpu, body, 3, threads=threads, data=count) == expected
+    assert count[0] == sum(steps)
+
+
+def test_warps_take_their_work_from_a_queue(gpu):
+    """Whichever warp takes a ticket adds the same product to that ticket's cells."""
+    operands = OPERANDS.replace("%t", "%lane")
+    body = f""".reg .b32 %lane; and.b32 %lane, %t, 31; {operands} setp.eq.u32 %p1, %lane, 0;
+    again:
+        mov.u32 %r1, 0; @%p1 atom.global.add.u32 %r1, [%in], 1; shfl.sync.idx.b32 %r1, %r1, 0, 31, -1;
+        setp.ge.u32 %p0, %r1, 7; @%p0 bra done;
+        {PRODUCT} mad.lo.u32 %r1, %r1, 32, %lane; mad.wide.u32 %d0, %r1, 4, %in; red.global.add.u32 [%d0+4], %r0;
+        bra again;
+    done:"""
+    run(gpu, body, 1, threads=128, data=(cells := np.zeros(1 + 7 * 32, np.uint32)))
+    assert cells.tolist() == [7 + 4] + [first_result(lane) for lane in range(32)] * 7

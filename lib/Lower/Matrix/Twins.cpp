@@ -1,8 +1,10 @@
 #include "Twins.h"
 
 #include "Borrowing.h"
+#include "Rounds.h"
 #include "ptx2amd/Ops/Ops.h"
 #include "ptx2amd/Ops/Pass.h"
+#include "ptx2amd/Wave/Mapping.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
@@ -11,6 +13,7 @@
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -111,11 +114,12 @@ public:
       for (Use *use : uses)
         use->set(copy);
     }
-    for (PHINode &phi : join->phis())
+    for (PHINode &phi : join->phis()) {
+      Value *skipped = phi.getIncomingValueForBlock(branch.getParent());
       for (Use &incoming : phi.incoming_values())
-        if (BasicBlock *from = phi.getIncomingBlock(incoming); contains(from))
-          incoming.set(IRBuilder<>(from->getTerminator())
-                           .CreateSelect(enters, incoming, phi.getIncomingValueForBlock(branch.getParent())));
+        if (BasicBlock *from = phi.getIncomingBlock(incoming); contains(from) && !isa<PoisonValue>(skipped))
+          incoming.set(IRBuilder<>(from->getTerminator()).CreateSelect(enters, incoming, skipped));
+    }
     Value *mask = b.waveBallot(enters);
     branch.setCondition(b.CreateIsNotNull(mask));
     if (branch.getSuccessor(0) != head)
@@ -175,6 +179,20 @@ private:
   const Flow &flow;
   SmallVector<BasicBlock *> blocks;
 };
+
+/// Turns each loop at one of `heads` that the warps leave apart into one around an `if`. Returns whether there was any.
+bool guardLoops(Function &kernel, ArrayRef<BasicBlock *> heads, const Flow &flow, const Target &target) {
+  SmallVector<Loop *> loops;
+  for (BasicBlock *head : heads)
+    if (Loop *loop = flow.loops.getLoopFor(head); flow.loops.isLoopHeader(head) && canShareRounds(*loop) &&
+                                                  flow.isTogether(head, Extent::Warp) && !wave::gathersWarps(kernel))
+      loops.push_back(loop);
+  for (Loop *loop : loops)
+    formLCSSARecursively(*loop, flow.dominators, &flow.loops, /*SE=*/nullptr);
+  for (Loop *loop : loops)
+    shareRounds(*loop, target);
+  return !loops.empty();
+}
 
 } // namespace
 
@@ -243,7 +261,7 @@ bool addTwinsAtBranches(Function &kernel, ArrayRef<const Call *> products, const
     }
   for (const auto &[inside, originals] : admitted)
     hideTwins(inside, originals, target);
-  return !admitted.empty();
+  return !admitted.empty() || guardLoops(kernel, heads.getArrayRef(), flow, target);
 }
 
 } // namespace ptx2amd::matrix

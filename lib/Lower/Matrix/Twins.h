@@ -16,7 +16,7 @@ bool allowsTwins(const llvm::Function &kernel);
 void addTwinsAtEntry(llvm::Function &kernel, const Target &target);
 
 /// For each `if` around one of `products` that the two warps may decide differently: both enter if either does.
-/// Both must be whole warps.
+/// Likewise both go round a loop while either does. Both must be whole warps.
 /// Returns whether there was any; an inner one shows up only after the analyses are redone.
 bool addTwinsAtBranches(llvm::Function &kernel, llvm::ArrayRef<const Call *> products, const Flow &flow,
                         const Target &target);
