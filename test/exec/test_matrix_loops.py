@@ -230,6 +230,30 @@ def test_tile(gpu, tile):
         assert count.tolist() == ([threads_run, sum(range(threads_run))] if COUNT in kernel(tile) else [0, 0])
 
 
+@pytest.mark.parametrize(
+    "tile", [Tile(64, 32, 16), Tile(16, 16, 32, order="chains", launch="odd"), Tile(32, 32, 16, wmma=True)], ids=str
+)
+def test_sums_from_zero_keep_subnormals_beside_large_values(gpu, tile):
+    """gfx90a scales these sums. Each line has one magnitude, which grows in the second step, so all sums are exact."""
+    threads, rng = mx.LAUNCHES[tile.launch][0], np.random.default_rng(2)
+    module = gpu.load(kernel(tile))
+
+    def operand(r, largest, where):
+        lines = (threads // 32, tile.shape(r)[0], 1)
+        scales = rng.choice([2**-24, 1], lines)
+        scales[where] = largest
+        return rng.integers(-3, 4, (*lines[:2], STEPS * tile.k)) * scales * np.repeat([1, 8], tile.k)
+
+    for in_a, in_b, special in (1, 1, 0), (4, 1, 0), (1, 4, 0), (2048, 2048, 0), (4, 1, np.inf), (1, 1, np.nan):
+        a, b = operand("a", in_a, (0, -1)), operand("b", in_b, (-1, 2))
+        b[0, 3, 5] = special
+        c = np.zeros((len(a), tile.m, tile.n), np.float32)
+        counts = np.uint32([STEPS]), np.zeros(2, np.uint32)
+        module.launch("k", a.astype(np.float16), b.astype(np.float16), c, *counts, block=threads)
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_array_equal(c, (a[:, :, None] * b[:, None]).sum(3))
+
+
 @pytest.mark.parametrize("start", [0, 2**31 - 2**21])
 @pytest.mark.parametrize("rising", [3, 2047, 2048, 2049, 2060])
 def test_sums_saturate_late_in_a_loop(gpu, start, rising):

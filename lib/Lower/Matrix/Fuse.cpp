@@ -17,7 +17,7 @@ namespace {
 constexpr unsigned searchLimit = 4000;
 
 bool isSameKind(const Product &x, const Product &y) {
-  return x.op == y.op && x.route == y.route && x.layouts == y.layouts;
+  return x.op == y.op && x.route == y.route && x.layouts == y.layouts && x.scaledSums == y.scaledSums;
 }
 
 class Fuser {
@@ -169,16 +169,21 @@ void Fuser::joinChains(function_ref<bool(const Product &)> wanted) {
   }
 }
 
-/// The K at which a product fills the widest instruction for its types.
+/// The K at which a product fills the widest instruction for its types, or gains from being longer.
 unsigned fullK(const Target &target, const Product &product) {
   Op op = product.op;
   op.shape.k = ~0U;
   const Unit *large = op.shape.m >= 32 && op.shape.n >= 32 && product.settled ? findUnit(target, op, 32) : nullptr;
-  unsigned k = (large ? large : findUnit(target, op, 16))->k;
-  if (flushesSubnormals(target, op)) // Each product ends with a pass over its accumulators.
+  const Unit &unit = *(large ? large : findUnit(target, op, 16));
+  if (flushesSubnormals(target, op)) // Each product has a test, and most a pass over their accumulators.
     return 32;
   // Borrowed lanes hand the result back after each product, so fewer are better.
-  return product.route == Route::WholeWave ? 2 * k : k;
+  if (product.route == Route::WholeWave)
+    return 2 * unit.k;
+  // A fragment spread over 64 lanes gives each only half of a widest load, and touches as many cache lines.
+  bool widensLoads = op.wmma && target.waveSize() == 64 && op.a != Element::F64 &&
+                     (product.origins.a == Origin::AlongK || product.origins.b == Origin::AlongK);
+  return std::max(unit.k, widensLoads ? 64 / unit.size * 128 / bitsOf(op.a) : 0);
 }
 
 } // namespace

@@ -1,10 +1,13 @@
 // Lowers the calls of MatrixOps.h. It runs after the other wave passes, so control flow is what the hardware will see.
 #include "Async/BatchLoads.h"
 #include "Pressure.h"
+#include "ReadAhead.h"
 #include "Relayout.h"
 #include "Saturation.h"
+#include "ScaledSums.h"
 #include "Sheaves.h"
 #include "Sparse.h"
+#include "Subnormals.h"
 #include "Tiles.h"
 #include "Twins.h"
 #include "Unseen.h"
@@ -15,6 +18,7 @@
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Scalar/ADCE.h>
@@ -58,6 +62,7 @@ public:
 
 private:
   Route routeOf(const Call &call) const;
+  bool scalesOperands(const Call &call) const;
   Product describe(const Call &call);
   std::vector<Product> findProducts();
   Plan plan(const Product &product) const;
@@ -93,6 +98,13 @@ Route Lowering::routeOf(const Call &call) const {
   return target.has(Feature::MfmaF64) && !call.op.selector ? Route::WholeWave : Route::Vector;
 }
 
+/// Whether this is a dense product of scaled f16, into sums of f32.
+bool Lowering::scalesOperands(const Call &call) const {
+  const Op &op = call.op;
+  return op.kind == Op::Product && flushesSubnormals(target, op) && op.a != Element::BF16 && !op.selector &&
+         op.c == Element::F32 && op.d == Element::F32 && routeOf(call) == Route::Together;
+}
+
 Product Lowering::describe(const Call &call) {
   Product product{call.op, routeOf(call)};
   Use *argument = call.inst->arg_begin();
@@ -123,10 +135,12 @@ Product Lowering::describe(const Call &call) {
 
 /// In the order in which they run.
 std::vector<Product> Lowering::findProducts() {
+  DenseSet<const Call *> scaled = keepSumsScaled(to_vector(make_pointer_range(
+      make_filter_range(std::as_const(calls), [&](const Call &call) { return scalesOperands(call); }))));
   std::vector<Product> all;
   for (const Call &call : calls)
     if (call.op.kind == Op::Product)
-      all.push_back(describe(call));
+      all.emplace_back(describe(call)).scaledSums = scaled.contains(&call);
   findSettled(all, flow);
   for (Product &product : all) // The detour of a large tile would run out of registers.
     product.settled = product.settled && !mayMeetNonFinite(product.op, *findUnit(target, product.op, 16));
@@ -148,8 +162,10 @@ Plan Lowering::plan(const Product &product) const {
     return planVectorUnit(target, product.op);
   bool large = product.op.shape.m >= 32 && product.op.shape.n >= 32 && product.settled;
   const Unit *unit = large ? findUnit(target, product.op, 32) : nullptr;
-  return planMatrixUnit(target, unit ? *unit : *findUnit(target, product.op, 16), product.op, product.layouts,
-                        product.origins);
+  Plan plan = planMatrixUnit(target, unit ? *unit : *findUnit(target, product.op, 16), product.op, product.layouts,
+                             product.origins);
+  plan.scaledSums = product.scaledSums;
+  return plan;
 }
 
 void Lowering::emit(const Product &product, const Plan &plan) {
@@ -318,7 +334,7 @@ bool joinWarps(Function &function, const PassContext &context) {
 
 /// Returns whether twins enter any branch.
 bool joinWarpsAtEveryDepth(Function &function, const PassContext &context) {
-  constexpr unsigned nestingLimit = 8;
+  constexpr unsigned nestingLimit = 12; // A loop counts twice.
   unsigned depth = 0;
   for (; depth < nestingLimit && joinWarps(function, context); ++depth)
     simplifyFlow(function, context.analyses);
@@ -343,6 +359,8 @@ void lowerFunction(Function &function, const PassContext &context) {
     simplifyFlow(function, context.analyses);
   bool mayBeRagged = wave::pairsWarps(function, context.target) && !blocksAreMultiplesOf(function, warp::warpSize);
   Function *copy = mayBeRagged ? cloneVariant(function, "ragged") : nullptr;
+  bool readsTiles =
+      any_of(instructions(function), [](Instruction &inst) { return ops::opOf(&inst) == ops::Op::MatrixTile; });
   bool joined = joinWarpsAtEveryDepth(function, context);
   bool needsTwins = Lowering(function, context, unseen).run();
   if (copy && joined)
@@ -358,6 +376,8 @@ void lowerFunction(Function &function, const PassContext &context) {
     lower::batchLoads(function, context.analyses.getResult<LoopAnalysis>(function));
     relievePressure(function, context);
     runPass<ADCEPass>(function, context.analyses);
+    if (readsTiles && context.target.waveSize() == 64)
+      for_each(function, readAhead);
   }
 }
 

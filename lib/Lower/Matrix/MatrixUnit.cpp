@@ -5,6 +5,7 @@
 #include "Subnormals.h"
 #include "Units.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
 
@@ -232,28 +233,78 @@ private:
   unsigned inputWords;
 };
 
-/// For a unit that flushes. The product is added to C afterwards, which also undoes the scaling.
+/// What one instruction, or a chain of them along K, works on.
+struct Tile {
+  const Words &row, &column;
+  Value *c;
+};
+
+/// For a unit that flushes.
 class SubnormalKeeper {
 public:
   SubnormalKeeper(WaveBuilder &b, Multiplier &usual, const Unit &unit, Value *zeroWord, Detours *detours)
       : b(b), usual(usual), exact(b, onSingles, *findUnit(b.target, onSingles, unit.size), zeroWord),
         element(unit.input), detours(detours) {}
 
+  /// The product is added to C afterwards, which also undoes the scaling.
   Value *multiply(const Words &row, const Words &column, Value *c) {
     if (!detours)
       return multiplyExactly(row, column, c);
     const Scaled &x = scaled(row), &y = scaled(column);
     Value *unusable = b.CreateOr(x.unusable, y.unusable);
-    Value *d = multiplyAndAdd(x.words, y.words, element == F16 ? 1 / halfScale / halfScale : 1, c);
+    Value *d = multiplyAndAdd(x.words, y.words, element == F16 ? 1 / sumScale : 1, c);
     return detours->add(b, unusable, {d}, [&] { return multiplyUnscaled(row, column, c); })[0];
   }
 
+  /// One detour adds the products of all operands that cannot be scaled, and puts zeros in their place. Those that
+  /// can are finite, so the instructions that follow add nothing for these tiles, and need no branch between them.
+  Words multiplyIntoScaledSums(ArrayRef<Tile> tiles) {
+    SetVector<const Words *> operands;
+    Words state; // The sums, and then the operands.
+    for (const Tile &tile : tiles) {
+      operands.insert_range(std::array{&tile.row, &tile.column});
+      state.push_back(tile.c);
+    }
+    Value *anyUnusable = b.getFalse();
+    DenseMap<const Words *, size_t> places;
+    for (const Words *operand : operands) {
+      places[operand] = state.size();
+      append_range(state, scaled(*operand).words);
+      anyUnusable = b.CreateOr(scaled(*operand).unusable, anyUnusable);
+    }
+    state = detours->add(b, anyUnusable, state, [&] {
+      Words rare;
+      for (const Tile &tile : tiles)
+        rare.push_back(addIfUnusable(tile));
+      for (const Words *operand : operands)
+        for (Value *word : scaled(*operand).words)
+          rare.push_back(b.CreateSelect(scaled(*operand).unusable, b.getInt32(0), word));
+      return rare;
+    });
+    auto usable = [&](const Words &operand) { return ArrayRef(state).slice(places[&operand], operand.size()).vec(); };
+    Words sums;
+    for (auto [tile, c] : zip_first(tiles, state))
+      sums.push_back(usual.multiply(usable(tile.row), usable(tile.column), c));
+    return sums;
+  }
+
 private:
-  Value *multiplyAndAdd(const Words &row, const Words &column, double factor, Value *c) {
+  Value *addScaled(Value *product, double factor, Value *c) {
     Type *singles = c->getType()->getWithNewType(b.getFloatTy());
-    Value *product = b.CreateBitCast(usual.multiply(row, column, Constant::getNullValue(c->getType())), singles);
-    Value *sum = b.CreateFMA(product, ConstantFP::get(singles, factor), b.CreateBitCast(c, singles));
-    return b.CreateBitCast(sum, c->getType());
+    Value *term = b.CreateBitCast(product, singles);
+    return b.CreateBitCast(b.CreateFMA(term, ConstantFP::get(singles, factor), b.CreateBitCast(c, singles)),
+                           c->getType());
+  }
+
+  Value *multiplyAndAdd(const Words &row, const Words &column, double factor, Value *c) {
+    return addScaled(usual.multiply(row, column, Constant::getNullValue(c->getType())), factor, c);
+  }
+
+  Value *addIfUnusable(const Tile &tile) {
+    return detours->add(b, b.CreateOr(scaled(tile.row).unusable, scaled(tile.column).unusable), {tile.c}, [&] {
+      Value *product = multiplyUnscaled(tile.row, tile.column, Constant::getNullValue(tile.c->getType()))[0];
+      return Words{addScaled(product, sumScale, tile.c)};
+    })[0];
   }
 
   const Scaled &scaled(const Words &words) {
@@ -359,12 +410,17 @@ Words multiplyOnMatrixUnit(WaveBuilder &b, const Op &op, const Plan &plan, const
   std::vector<Words> columns = tiles(Role::B);
   size_t rowsPerWarp = rows.size() / b.warpsPerWave();
   size_t columnsPerWarp = columns.size() / b.warpsPerWave();
-  Words d;
+  std::vector<Tile> all;
   for (size_t row = 0; row < rows.size(); ++row)
-    for (const Words &column : ArrayRef(columns).slice(row / rowsPerWarp * columnsPerWarp, columnsPerWarp)) {
-      Value *c = join(b, ArrayRef(words.c).slice(d.size(), plan.tileWords));
-      appendElements(b, keeper ? keeper->multiply(rows[row], column, c) : multiplier.multiply(rows[row], column, c), d);
-    }
+    for (const Words &column : ArrayRef(columns).slice(row / rowsPerWarp * columnsPerWarp, columnsPerWarp))
+      all.push_back({rows[row], column, join(b, ArrayRef(words.c).slice(all.size() * plan.tileWords, plan.tileWords))});
+  Words d;
+  if (keeper && plan.scaledSums)
+    for (Value *sum : keeper->multiplyIntoScaledSums(all))
+      appendElements(b, sum, d);
+  else
+    for (const auto &[row, column, c] : all)
+      appendElements(b, keeper ? keeper->multiply(row, column, c) : multiplier.multiply(row, column, c), d);
   return d;
 }
 

@@ -47,6 +47,7 @@ struct Product {
   /// Whether the accumulators stay put for long enough that a costlier change of their layout does not matter.
   bool settled = false;
   bool inWarpgroup = false;
+  bool scaledSums = false; ///< See ScaledSums.h.
 
   Extent extent() const { return route == Route::Together && layouts.c.lanes.size() > 5 ? Extent::Wave : Extent::Warp; }
 };

@@ -12,6 +12,7 @@ bool flushesSubnormals(const Target &target, const Op &op);
 Value *mayBeFlushed(WaveBuilder &b, const Words &words, Element element);
 
 inline constexpr double halfScale = 1024; ///< It makes every f16 normal.
+inline constexpr double sumScale = halfScale * halfScale;
 
 /// A tile as the 16-bit instruction takes it.
 struct Scaled {

@@ -35,8 +35,9 @@ enum class Origin : uint8_t { Registers, AlongK, AcrossK };
 struct Plan {
   const Unit *unit = nullptr; ///< Null for the vector unit.
   ByRole<Layout> layouts;
-  unsigned rowWords = 1;  ///< The registers of A, or of B, that make up one lane's share of K.
-  unsigned tileWords = 1; ///< The registers of C that one instruction writes.
+  unsigned rowWords = 1;   ///< The registers of A, or of B, that make up one lane's share of K.
+  unsigned tileWords = 1;  ///< The registers of C that one instruction writes.
+  bool scaledSums = false; ///< See ScaledSums.h.
 };
 
 /// The instruction computes the transposed product, which puts M in the lanes of D, as PTX has it. A sparse one
