@@ -50,6 +50,7 @@ def test_programs(rocm):
     ]
     left_out = [
         "faultsStickUntilReset",
+        "messages_name_a_block",  # It needs the probes of a sim: device.
         "launch_blocking",
         "hip",
         "checker",
