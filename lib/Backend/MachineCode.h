@@ -18,4 +18,9 @@ inline const llvm::MCInstrDesc &instructionNamed(const llvm::MachineFunction &fu
   llvm::reportFatalInternalError("LLVM has no instruction " + name);
 }
 
+inline void turnIntoCopy(llvm::MachineInstr &fence) {
+  fence.untieRegOperand(0);
+  fence.setDesc(fence.getMF()->getSubtarget().getInstrInfo()->get(llvm::TargetOpcode::COPY));
+}
+
 } // namespace ptx2amd::backend

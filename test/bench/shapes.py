@@ -164,6 +164,19 @@ def switch_cases(count):
     return kernel(f"{tests}bra DONE;\n{cases}DONE: ")
 
 
+def float_atomics(count):
+    return kernel(each(lambda i: f"atom.global.add.f32 %f0, [%rd1+{i * 256 + 256}], %f0;\n", count))
+
+
+def live_across_branches(count):
+    def load(i):
+        store = f"st.global.u32 [%rd1+{i * 512 + 512}], %r0;"
+        return f"ld.global.u32 %v{i}, [%rd1+{i * 512 + 256}]; setp.lt.s32 %p, %v{i}, 0; @%p bra L{i}; {store} L{i}:\n"
+
+    uses = each(lambda i: f"mad.lo.u32 %r0, %r0, 33, %v{i};\n", count)
+    return kernel(f".reg .b32 %v<{count}>;\n{each(load, count)}{uses}")
+
+
 def nested_loops(count):
     enter = each(lambda i: f"add.u32 %c{i}, %n, 1; L{i}: {fold(i)}", count)
 

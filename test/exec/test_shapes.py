@@ -37,7 +37,7 @@ def test_call_graph(gpu):
     assert results(gpu, shapes.call_graph(40)) == [f(39, t) for t in range(THREADS)]
 
 
-@pytest.mark.parametrize("count", [5, 40])
+@pytest.mark.parametrize("count", [5, 40, 150])
 def test_indirect_calls(gpu, count):
     def chain(x):
         for _ in range(count):
@@ -139,16 +139,17 @@ def test_exits_from_a_loop(gpu):
     assert results(gpu, text, data) == [expected(t) for t in range(THREADS)]
 
 
-def test_nested_ifs(gpu):
-    data = exits_at_many_depths(150)
+@pytest.mark.parametrize("count", [150, 320])
+def test_nested_ifs(gpu, count):
+    data = exits_at_many_depths(count)
 
     def expected(t):
-        x, depth = descend(data, t, 150)
-        for i in range(149 - depth, 150):
+        x, depth = descend(data, t, count)
+        for i in range(count - 1 - depth, count):
             x = mix(i, x)
         return x
 
-    text = shapes.nested_ifs(150).replace("st.global", "bar.sync 0; st.global")
+    text = shapes.nested_ifs(count).replace("st.global", "bar.sync 0; st.global")
     assert results(gpu, text, data) == [expected(t) for t in range(THREADS)]
 
 
@@ -180,7 +181,7 @@ def test_live_registers(gpu):
 
 
 def test_branch_targets(gpu):
-    program = [*np.random.default_rng(1).permutation(200).tolist(), 200]
+    program = [*np.random.default_rng(1).permutation(300).tolist(), 300]
 
     def expected(x):
         v = [1, 2, 3, 4]
@@ -190,7 +191,7 @@ def test_branch_targets(gpu):
         return x
 
     data = np.array([0] * 1024 + program, np.uint32)
-    assert results(gpu, shapes.branch_targets(200), data) == [expected(t) for t in range(THREADS)]
+    assert results(gpu, shapes.branch_targets(300), data) == [expected(t) for t in range(THREADS)]
 
 
 @pytest.mark.parametrize("selector", ["add.u32 %n, %n, 7 * 111;", "mul.lo.u32 %n, %r0, 21;"])
@@ -205,6 +206,53 @@ def test_switch_cases(gpu, selector):
     end = "bar.sync 0; sub.u64 %rd2, %rd1, %rd3; cvt.u32.u64 %r1, %rd2; add.u32 %r0, %r0, %r1; st.global.u32 [%rd3]"
     text = shapes.switch_cases(160).replace("setp", f".reg .b64 %rd3; mov.u64 %rd3, %rd1; {selector} setp", 1)
     assert results(gpu, text.replace("st.global.u32 [%rd1]", end), data) == [expected(t) for t in range(THREADS)]
+
+
+@pytest.mark.parametrize("selector", ["add.u32 %n, %n, 7 * 111;", "add.u32 %n, %n, 5;", "mul.lo.u32 %n, %r0, 35;"])
+def test_a_sparse_switch_with_a_default(gpu, selector):
+    """Some cases are empty, some fall into the default, and the default falls into one."""
+    count = 300
+
+    def case(i):
+        return f"L{i}: {shapes.mix(i) * (i % 4 != 1)} bra {'OTHER' if i % 50 == 10 else 'DONE'};"
+
+    def expected(t):
+        i, rest = divmod(35 * t if "mul" in selector else 5 if "5" in selector else 7 * 111, 7)
+        known = i < count and not rest
+        x = mix(i, t) if known and i % 4 != 1 else t
+        return x if known and i % 50 != 10 else mix(20, mix(count, x))
+
+    tests = shapes.each(lambda i: f"setp.eq.u32 %p, %n, {7 * i}; @%p bra L{i};", count)
+    text = shapes.kernel(f"{selector} {tests} OTHER: {shapes.mix(count)} bra L20; {shapes.each(case, count)} DONE:")
+    assert results(gpu, text) == [expected(t) for t in range(THREADS)]
+
+
+def test_a_row_of_switches_with_a_repeated_value(gpu):
+    """The first comparison with a value takes it."""
+    values = [3 * i for i in range(200)] + [3 * i + i % 2 for i in range(200)]
+    tests = shapes.each(lambda i: f"setp.eq.u32 %p, %n, {values[i]}; @%p bra L{i % 150};", len(values))
+    cases = shapes.each(lambda i: f"L{i}: {shapes.mix(i)} bra DONE;", 150)
+    expected = [mix(values.index(10 * t) % 150, t) if 10 * t in values else t for t in range(THREADS)]
+    assert results(gpu, shapes.kernel(f"mul.lo.u32 %n, %r0, 10; {tests} bra DONE; {cases} DONE:")) == expected
+
+
+def test_float_atomics(gpu):
+    """Each adds what the one before it found."""
+    data = np.random.default_rng(1).random((261, THREADS), np.float32)
+    expected = data.copy()
+    expected[2:] += data[1:-1]
+    gpu.load(shapes.HEADER + shapes.float_atomics(260)).launch("k", data, np.uint32(0), block=THREADS)
+    assert np.array_equal(data[1:], expected[1:])
+
+
+@pytest.mark.parametrize("count", [300, 600])
+def test_live_across_branches(gpu, count):
+    data = random_words((2 * count + 1) * THREADS).reshape(-1, THREADS)
+    expected = data.copy()
+    expected[0] = [reduce(fold, data[1::2, t], t) for t in range(THREADS)]
+    expected[2::2] = np.where(data[1::2] >> 31, data[2::2], np.arange(THREADS))
+    gpu.load(shapes.HEADER + shapes.live_across_branches(count)).launch("k", data, np.uint32(0), block=THREADS)
+    assert np.array_equal(data, expected)
 
 
 def test_nested_loops(gpu):

@@ -10,11 +10,13 @@
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 #include <llvm/Transforms/Utils/SSAUpdater.h>
 
@@ -54,6 +56,10 @@ public:
       carryValues(index);
     DominatorTree dominators(function);
     PromoteMemToReg(variables, dominators);
+    // The structurizer would treat each as an arm of its own.
+    for (BasicBlock *block : passages)
+      if (block->getSinglePredecessor() && block->size() == 1)
+        TryToSimplifyUncondBranchFromEmptyBlock(block);
   }
 
 private:
@@ -99,6 +105,7 @@ private:
       for (auto [phi, variable] : variablesFor(*target))
         phi->addIncoming(b.CreateLoad(phi->getType(), variable), b.GetInsertBlock());
       b.CreateBr(target);
+      passages.push_back(b.GetInsertBlock());
     }
     return entry->second;
   }
@@ -115,6 +122,7 @@ private:
       BasicBlock *exit = SplitBlockPredecessors(target, from.getArrayRef(), "");
       stretches[index].blocks.push_back(exit);
       stretchOf[exit] = index;
+      passages.push_back(exit);
       IRBuilder<> b(exit->getTerminator());
       for (auto [phi, variable] : variablesFor(*target))
         b.CreateStore(phi->removeIncomingValue(exit, /*DeletePHIIfEmpty=*/false), variable);
@@ -167,6 +175,7 @@ private:
   std::vector<Stretch> stretches;
   DenseMap<BasicBlock *, unsigned> stretchOf;
   DenseMap<BasicBlock *, uint32_t> numbers;
+  std::vector<BasicBlock *> passages; ///< The blocks that only store or load variables.
   std::vector<AllocaInst *> variables;
   DenseMap<std::pair<Type *, unsigned>, AllocaInst *> inputs;
   AllocaInst *next = nullptr;
@@ -220,6 +229,17 @@ void flattenDeepNests(Function &function) {
   SmallPtrSet<BasicBlock *, 4> done;
   for (Stretches stretches; !(stretches = findDeepNest(function, done)).empty();)
     Flattener(function, stretches).run();
+}
+
+/// The analysis of uniformity follows each branch to where its arms meet, and runs three times before the structurizer.
+void flattenEarly(Function &function) {
+  if (function.size() <= 2 * mostBlocks() ||
+      count_if(function, [](BasicBlock &block) { return succ_empty(&block); }) > 1)
+    return;
+  ReversePostOrderTraversal<Function *> order(&function);
+  LoopInfo loops{DominatorTree(function)};
+  if (!containsIrreducibleCFG<BasicBlock *>(order, loops))
+    flattenDeepNests(function);
 }
 
 } // namespace ptx2amd::backend

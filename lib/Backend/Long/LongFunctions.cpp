@@ -6,10 +6,12 @@
 #include "ptx2amd/Backend/Machine.h"
 #include "ptx2amd/Backend/Passes.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/RegAllocEvictionAdvisor.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
@@ -29,7 +31,6 @@ cl::opt<unsigned> shrinkLimits("ptx2amd-shrink-limits", cl::init(1),
 /// In instructions.
 size_t longestRegion() { return limit(700); }
 size_t mostOrderedAccesses() { return limit(64); }
-size_t mostRegions() { return limit(1000); }
 size_t mostLoops() { return limit(12); }
 size_t mostMachineInstructions() { return limit(20'000); }
 size_t mostSpills() { return limit(512); }
@@ -122,7 +123,16 @@ void splitLongBlocks(Function &function) {
     BlockAddress::get(cut->getParent()->splitBasicBlock(cut));
 }
 
+/// The structurizer scatters its blocks, and a live range has a segment for each run of blocks that it covers.
+void sortBlocks(Function &function) {
+  auto backwards = to_vector(post_order(&function));
+  for (BasicBlock *block : drop_end(backwards))
+    block->moveAfter(&function.front());
+}
+
 void prepareForSelection(Function &function, Machine &machine) {
+  if (function.size() > mostRegions())
+    sortBlocks(function);
   if (releaseBlocks(function) || function.size() > mostBlocks())
     endUserSearches(function, machine.target.waveSize());
 }
@@ -139,6 +149,12 @@ void dropManyScopes(Function &function) {
 
 void skipIfVeryLong(MachineFunction &function) {
   if (function.getInstructionCount() > mostMachineInstructions())
+    workarounds::skipOptionalPasses(function.getFunction());
+}
+
+/// For each v_cmpx that it forms, the pass goes through every use of the operands' registers.
+void skipIfManyComparisons(MachineFunction &function) {
+  if (function.size() > 3 * mostRegions() && function.getSubtarget().checkFeatures("+gfx10-3-insts"))
     workarounds::skipOptionalPasses(function.getFunction());
 }
 
@@ -211,12 +227,19 @@ void unchainLoops(Module &module, const PassContext &context) {
 
 SmallVector<Hook> hooksForLongFunctions(const Module &module, unsigned optLevel) {
   SmallVector<Hook> hooks = {after("amdgpu-lower-module-lds", dropManyScopes),
+                             before("amdgpu-codegenprepare", flattenEarly),
+                             before("lowerswitch", mergeSwitches),
                              before("structurizecfg", narrowWideJoins),
                              before("structurizecfg", flattenDeepNests),
+                             before("amdgpu-annotate-uniform", storeDistantValues),
                              before("amdgpu-annotate-uniform", prepareForSelection),
+                             before("si-fix-sgpr-copies", relayPopularVectors),
+                             after("finalize-isel", relayPopularScalars),
                              before("early-machinelicm", hideLongLoops),
                              after("early-machinelicm", revealLongLoops),
                              after("processimpdefs", cutPhiWebs),
+                             before("si-optimize-exec-masking", skipIfManyComparisons),
+                             after("si-optimize-exec-masking", workarounds::resumeMachinePasses),
                              before("postmisched", skipIfMostlySpills),
                              after("postmisched", workarounds::resumeMachinePasses)};
   if (optLevel >= 2)

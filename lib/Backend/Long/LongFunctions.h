@@ -9,6 +9,9 @@ namespace ptx2amd::backend {
 
 llvm::SmallVector<Hook> hooksForLongFunctions(const llvm::Module &module, unsigned optLevel);
 
+/// Has the effect of `structurize(function)`.
+void structurizeInPieces(llvm::Function &function, llvm::function_ref<void(llvm::Function &)> structurize);
+
 /// Stands in for the register allocator's own.
 llvm::Pass *createEvictionAdvisor();
 

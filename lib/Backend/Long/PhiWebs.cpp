@@ -57,14 +57,6 @@ bool isPopular(Register value, const MachineRegisterInfo &registers) {
          isPopular(source->getOperand(1).getReg(), registers);
 }
 
-/// The coalescer makes a constant again where it is needed, so the zero that starts many sums does not connect them.
-bool isConstant(Register value, const MachineRegisterInfo &registers) {
-  const MachineInstr *source = value.isVirtual() ? registers.getVRegDef(value) : nullptr;
-  if (source && source->isFullCopy())
-    return isConstant(source->getOperand(1).getReg(), registers);
-  return source && source->isMoveImmediate() && source->getOperand(1).isImm();
-}
-
 /// Adds moves of vector registers, alone or in pairs.
 class Mover {
 public:
@@ -128,11 +120,27 @@ private:
 
 } // namespace
 
+bool isConstant(Register value, const MachineRegisterInfo &registers) {
+  const MachineInstr *source = value.isVirtual() ? registers.getVRegDef(value) : nullptr;
+  if (source && source->isFullCopy())
+    return isConstant(source->getOperand(1).getReg(), registers);
+  return source && source->isMoveImmediate() && source->getOperand(1).isImm();
+}
+
 void cutPhiWebs(MachineFunction &function) {
   if (function.size() <= mostBlocks())
     return;
   MachineRegisterInfo &registers = function.getRegInfo();
   Mover mover(function);
+
+  // A relay shares its source's register, and so would join the webs of all its groups.
+  for (MachineBasicBlock &block : function)
+    for (MachineInstr &relay : block)
+      if (relay.getOpcode() == TargetOpcode::ARITH_FENCE) {
+        turnIntoCopy(relay);
+        if (mover.canMove(relay.getOperand(1)))
+          mover.moveBefore(relay.getOperand(1), block, relay);
+      }
 
   // A 32-bit multiply-add takes its addend as the low half of a pair. Each such pair would join the addend's web.
   for (MachineBasicBlock &block : function)
@@ -141,6 +149,7 @@ void cutPhiWebs(MachineFunction &function) {
           mover.isWord(pair.getOperand(1)) && isPopular(pair.getOperand(1).getReg(), registers))
         mover.moveBefore(pair.getOperand(1), block, pair);
 
+  // The coalescer makes a constant again where it is needed, so the zero that starts many sums does not connect them.
   Webs webs(registers.getNumVirtRegs());
   for (MachineBasicBlock &block : function)
     for (MachineInstr &copy : block)

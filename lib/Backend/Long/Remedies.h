@@ -6,13 +6,24 @@
 
 namespace ptx2amd::backend {
 
+class Machine;
+
 /// A size above which a remedy is applied. Tests make it smaller.
 size_t limit(size_t usual);
 /// A function with more blocks counts as long.
 inline size_t mostBlocks() { return limit(300); }
+/// Remedies that may cost the code a little more wait for this many.
+inline size_t mostRegions() { return limit(1000); }
 
+bool isConstant(llvm::Register value, const llvm::MachineRegisterInfo &registers);
+
+void mergeSwitches(llvm::Function &function);
 void narrowWideJoins(llvm::Function &function);
 void flattenDeepNests(llvm::Function &function);
+void flattenEarly(llvm::Function &function);
+void storeDistantValues(llvm::Function &function, Machine &machine);
+void relayPopularVectors(llvm::MachineFunction &function);
+void relayPopularScalars(llvm::MachineFunction &function);
 void cutPhiWebs(llvm::MachineFunction &function);
 
 // These keep what a long loop computes inside it.

@@ -1,6 +1,7 @@
 // StructurizeCFG hoists instructions that cost nothing, such as fabs, out of "else" blocks. Where such a block has
 // several predecessors, the value then arrives as poison on one path. LLVM has no option to stop it, so the pass runs
 // here with a cost model in which nothing is free.
+#include "Long/LongFunctions.h"
 #include "Workarounds.h"
 
 #include <llvm/Analysis/DominanceFrontier.h>
@@ -45,7 +46,7 @@ const Workaround elseHoisting{
     .origin = Origin::Llvm,
     .versions = {22, 22},
     .test = "test/lit/Backend/else-hoisting.ll",
-    .hooks = {inPlaceOf("structurizecfg", structurize)},
+    .hooks = {inPlaceOf("structurizecfg", [](Function &function) { structurizeInPieces(function, structurize); })},
 };
 
 } // namespace ptx2amd::backend::workarounds

@@ -11,10 +11,8 @@ namespace {
 void turnFencesIntoCopies(MachineFunction &function) {
   for (MachineBasicBlock &block : function)
     for (MachineInstr &fence : block)
-      if (fence.getOpcode() == TargetOpcode::ARITH_FENCE) {
-        fence.untieRegOperand(0);
-        fence.setDesc(function.getSubtarget().getInstrInfo()->get(TargetOpcode::COPY));
-      }
+      if (fence.getOpcode() == TargetOpcode::ARITH_FENCE)
+        turnIntoCopy(fence);
 }
 
 } // namespace
@@ -25,7 +23,7 @@ const Workaround uniformFences{
     .origin = Origin::OurCode,
     .versions = {22, 22},
     .test = "test/random/reduced/fence-of-a-uniform-product.ptx gfx942",
-    .hooks = {before("si-fix-sgpr-copies", turnFencesIntoCopies)},
+    .hooks = {after("amdgpu-isel", turnFencesIntoCopies)},
 };
 
 } // namespace ptx2amd::backend::workarounds

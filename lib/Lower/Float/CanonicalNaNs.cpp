@@ -118,7 +118,8 @@ SmallVector<Instruction *> computedOrigins(Instruction &value) {
     auto *inst = dyn_cast<Instruction>(values[next]);
     if (auto *constant = dyn_cast<Constant>(values[next]))
       constants.push_back(constant);
-    else if (isa<PHINode, SelectInst, BitCastInst, FreezeInst>(values[next]) && values.size() < mostValues)
+    else if (isa<PHINode, SelectInst, BitCastInst, FreezeInst>(values[next]) && values.size() < mostValues &&
+             inst->getNumOperands() < mostValues)
       values.insert_range(movedOperands(*inst));
     else if (inst && isComputed(*inst) && (origins.empty() || origins.front()->getType() == inst->getType()))
       origins.push_back(inst);
