@@ -134,6 +134,49 @@ def test_every_way_to_leave_a_nan(gpu, store):
     assert left_in_memory(gpu, "add.f32 %x, %nan, %zero;" + body, len(answer)) == answer
 
 
+INFINITIES = "mov.b32 %r1, 0x7c007c00; mov.b32 %r2, %zero; mov.u32 %r3, 0;"
+MMA = "mma.sync.aligned.m16n8k8.row.col.{0}.f16.f16.{0} {1}, {{%r1, %r1}}, {{%r2}}, {1};".format
+SUMS, EIGHT = "{%r4, %r5, %r6, %r7}", "{%r4, %r5, %r6, %r7, %r8, %r9, %r10, %r11}"
+ZEROS = "".join(f"mov.b32 %r{i}, 0;" for i in range(4, 12))
+A, B = ("{" + ", ".join([name] * 8) + "}" for name in ("%r1", "%r2"))
+WMMA = f"wmma.mma.sync.aligned.row.col.m16n16k16.{{0}}.{{0}} {{1}}, {{{A}}}, {{{B}}}, {{1}};".format
+STORE_SUMS = "wmma.store.d.sync.aligned.row.m16n16k16.global.{} [%in+32], {};".format
+LOOP = """setp.gt.u32 %p0, %r2, 9; @%p0 bra DONE; AGAIN: {} add.u32 %r3, %r3, 1;
+    setp.le.u32 %p0, %r3, %r2; @%p0 bra AGAIN; DONE: st.global.b32 [%in+32], %r4;""".format
+IN_CELLS = f"add.f32 %x, %nan, %zero; {CELL} st.shared.f32 [%r2], %x; fence.proxy.async; bar.sync 0;"
+BY_WARPS = {
+    "mma": (f"{MMA('f32', SUMS)} st.global.b32 [%in+32], %r7;", NAN),
+    "mma of halves": (f"{MMA('f16', '{%r4, %r5}')} st.global.b32 [%in+32], %r5;", 0x7FFF7FFF),
+    "mma in a loop": (LOOP(MMA("f32", SUMS)), NAN),
+    "halves in a loop": (
+        "cvt.rn.f16.s32 %h, %r3; mov.b32 %r4, {%h, %h};" + LOOP(MMA("f16", "{%r4, %r5}")),
+        0x7FFF7FFF,
+    ),
+    "wmma": (WMMA("f32", EIGHT) + STORE_SUMS("f32", EIGHT), NAN),
+    "wmma of halves": (WMMA("f16", SUMS) + STORE_SUMS("f16", SUMS), 0x7FFF7FFF),
+    "a scaled fragment": ("mul.f32 %x, %low, %zero;" + STORE_SUMS("f32", "{" + ", ".join(["%x"] * 8) + "}"), NAN),
+    "a fragment that is only moved": (STORE_SUMS("f32", "{" + ", ".join(["%nan"] * 8) + "}"), DATA_NAN),
+    "ldmatrix": (
+        f"{IN_CELLS} ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{%r4}}, [cells]; st.global.b32 [%in+32], %r4;",
+        NAN,
+    ),
+    "a bulk copy": (
+        f"""{IN_CELLS} cp.async.bulk.global.shared::cta.bulk_group [%in+32], [cells], 16;
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;""",
+        NAN,
+    ),
+}
+
+
+@pytest.mark.parametrize("way", BY_WARPS)
+def test_matrices_and_bulk_copies_leave_one_nan(gpu, way):
+    """A product's is that of Microsoft's MMA-Sim, which models NVIDIA's tensor cores bit for bit."""
+    body, answer = BY_WARPS[way]
+    data, top = np.pad(DATA, (0, 256)), ".shared .align 16 .b32 cells[64];"
+    run(gpu, SETUP + INFINITIES + ZEROS + body + "mov.u32 %r0, 0;", 1, data, top, "sm_90", threads=32)
+    assert data[8] == answer
+
+
 def test_a_nan_that_is_only_moved_keeps_its_bits(gpu):
     body = f"""div.rn.f32 %y, %zero, %zero; and.b32 %r1, %t, 1; setp.eq.u32 %p0, %r1, 0; selp.f32 %x, %nan, %y, %p0;
         {CELL} st.shared.f32 [%r2], %x; ld.volatile.shared.u32 %r0, [%r2]; not.b32 %r0, %r0;"""

@@ -44,4 +44,8 @@ inline bool signals(const llvm::Instruction &inst) {
                           layoutOf(inst) == Layout::RunToPeer);
 }
 
+inline bool readsShared(const llvm::Instruction &inst) {
+  return isCopy(inst) && (!signals(inst) || layoutOf(inst) == Layout::RunToPeer);
+}
+
 } // namespace ptx2amd::tensor

@@ -4,7 +4,9 @@
 // are merely moved stay as they are.
 #include "FloatPasses.h"
 #include "ptx2amd/Lower/Passes.h"
+#include "ptx2amd/Ops/MatrixOps.h"
 #include "ptx2amd/Ops/Regions.h"
+#include "ptx2amd/Ops/TensorOps.h"
 #include "ptx2amd/Ops/WarpOps.h"
 
 #include <llvm/ADT/MapVector.h>
@@ -76,9 +78,27 @@ bool isShuffle(const Instruction &inst) {
   return op && warp::isShuffle(*op);
 }
 
+/// The matrix operation that returns this register.
+std::optional<matrix::Op> matrixOpOf(const Instruction &inst) {
+  const auto *call = isa<ExtractValueInst>(inst) ? dyn_cast<CallInst>(inst.getOperand(0)) : nullptr;
+  return call && call->getCalledFunction() ? matrix::opOf(*call->getCalledFunction()) : std::nullopt;
+}
+
+bool isArranged(const Instruction &inst) {
+  std::optional<matrix::Op> op = matrixOpOf(inst);
+  return op && op->kind == matrix::Op::Arrange;
+}
+
+bool isLoaded(const Instruction &inst) {
+  std::optional<matrix::Op> op = matrixOpOf(inst);
+  return op ? op->isLoad() : isa<LoadInst, AtomicRMWInst>(inst);
+}
+
 /// The operands whose bits `inst` hands on.
 iterator_range<Use *> movedOperands(Instruction &inst) {
   Use *first = inst.op_begin();
+  if (isArranged(inst))
+    return cast<CallInst>(*first)->args();
   if (isa<PHINode, ShuffleVectorInst, InsertValueInst>(inst))
     return inst.operands();
   if (isa<SelectInst>(inst))
@@ -99,11 +119,19 @@ bool isComputed(Instruction &inst) {
     return false;
   if (isa<FPTruncInst>(inst))
     return isSingle(inst.getOperand(0));
-  if (isa<ExtractElementInst, ExtractValueInst>(inst))
-    return isa<CallInst>(inst.getOperand(0)) && warp::syncOf(*cast<CallInst>(inst.getOperand(0))) == warp::Sync::Warp;
   const auto *call = dyn_cast<CallInst>(&inst);
   return movedOperands(inst).empty() && (call ? !call->isInlineAsm() && !isUserCall(inst) && !call->mayReadFromMemory()
                                               : isa<UnaryOperator, BinaryOperator, CastInst>(inst));
+}
+
+/// The type of the NaNs that `inst` can make, or null. A product's registers are integers.
+Type *computedType(Instruction &inst) {
+  std::optional<matrix::Op> op = matrixOpOf(inst);
+  if (!op || op->kind != matrix::Op::Product)
+    return isComputed(inst) ? inst.getType() : nullptr;
+  if (op->d == matrix::Element::F16)
+    return FixedVectorType::get(Type::getHalfTy(inst.getContext()), 2);
+  return op->d == matrix::Element::F32 ? Type::getFloatTy(inst.getContext()) : nullptr;
 }
 
 /// The arithmetic that a value comes from through any choices, such as a sum's in a loop. One repair then does for all.
@@ -116,18 +144,20 @@ SmallVector<Instruction *> computedOrigins(Instruction &value) {
   values.insert(&value);
   for (unsigned next = 0; next < values.size(); ++next) {
     auto *inst = dyn_cast<Instruction>(values[next]);
-    if (auto *constant = dyn_cast<Constant>(values[next]))
-      constants.push_back(constant);
-    else if (isa<PHINode, SelectInst, BitCastInst, FreezeInst>(values[next]) && values.size() < mostValues &&
-             inst->getNumOperands() < mostValues)
+    if (isa<PHINode, SelectInst, BitCastInst, FreezeInst>(values[next]) && values.size() < mostValues &&
+        inst->getNumOperands() < mostValues)
       values.insert_range(movedOperands(*inst));
-    else if (inst && isComputed(*inst) && (origins.empty() || origins.front()->getType() == inst->getType()))
+    else if (inst && isArranged(*inst))
+      values.insert_range(movedOperands(*inst));
+    else if (inst && computedType(*inst) && (origins.empty() || computedType(*origins.front()) == computedType(*inst)))
       origins.push_back(inst);
+    else if (Constant *constant = evaluate(values[next]))
+      constants.push_back(constant);
     else
       return {};
   }
   auto isKept = [&](Constant *constant) {
-    Constant *number = ConstantExpr::getBitCast(constant, origins.front()->getType());
+    Constant *number = ConstantExpr::getBitCast(constant, computedType(*origins.front()));
     return isa<UndefValue>(number) || number == canonicalNaN(number->getType()) || match(number, m_NonNaN());
   };
   return origins.empty() || all_of(constants, isKept) ? origins : SmallVector<Instruction *>();
@@ -169,6 +199,8 @@ private:
       return;
     if (isa<AtomicRMWInst, AtomicCmpXchgInst>(inst) && !inst.getType()->isFPOrFPVectorTy())
       read(inst);
+    if (tensor::readsShared(inst))
+      readAll([](const Region &region) { return !region.isPrivate(); });
     // printf shows the sign of a NaN, and takes its arguments from local memory.
     if (auto *call = dyn_cast<CallInst>(&inst); call && call->getCalledOperand()->getName().contains("printf"))
       readAll([](const Region &region) { return region.isPrivate(); });
@@ -212,9 +244,13 @@ private:
       if (!source || isCanonical(source))
         continue;
       if (SmallVector<Instruction *> origins = computedOrigins(*source); !origins.empty()) {
-        if (any_of(origins, [](Instruction *origin) { return std::isnan(boundOf(origin)); }))
-          found.insert({use, origins.front()->getType()});
-      } else if (isa<LoadInst, AtomicRMWInst>(source)) {
+        // A repair on the way into a phi could take an accumulator out of AMD's layout in every round of a loop.
+        bool staysInLayout = isa<PHINode>(use->getUser()) &&
+                             any_of(origins, [](Instruction *origin) { return matrixOpOf(*origin).has_value(); });
+        if (!staysInLayout &&
+            any_of(origins, [](Instruction *origin) { return matrixOpOf(*origin) || std::isnan(boundOf(origin)); }))
+          found.insert({use, computedType(*origins.front())});
+      } else if (isLoaded(*source)) {
         read(*source);
       } else if (auto moved = movedOperands(*source); !moved.empty()) {
         if (followed.insert(source).second)
