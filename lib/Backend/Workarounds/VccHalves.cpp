@@ -1,7 +1,8 @@
 // On gfx12 a scalar register that has just been written may need a wait before it is read. LLVM remembers one pending
 // write for all of VCC, so a write of one half makes it forget that of the other. Short of registers, it keeps an
-// ordinary value in the high half, and this waits for both halves after each write of that. Where paths meet,
-// a pending vector write hides a scalar one likewise, so this also waits for a scalar write that outlives its block.
+// ordinary value in the high half or in both, and this waits for both halves after each write of that. Where paths
+// meet, a pending vector write hides a scalar one likewise, so this also waits for a scalar write that outlives its
+// block.
 #include "MachineCode.h"
 #include "Workarounds.h"
 
@@ -33,15 +34,16 @@ void waitForHiddenWrites(MachineFunction &function) {
   const TargetSubtargetInfo &target = function.getSubtarget();
   if (!target.getCPU().starts_with("gfx12"))
     return;
-  auto isHighHalf = [&](const MachineOperand &result) {
-    return !result.isImplicit() && StringRef(target.getRegisterInfo()->getName(result.getReg())) == "VCC_HI";
+  auto coversHighHalf = [&](const MachineOperand &result) {
+    StringRef name = target.getRegisterInfo()->getName(result.getReg());
+    return !result.isImplicit() && (name == "VCC_HI" || name == "VCC");
   };
   const MCInstrDesc *wait = nullptr;
   for (MachineBasicBlock &block : function) {
     const MachineInstr *outliving = scalarWriteForOthers(block);
     for (MachineInstr &write : block.instrs())
       if (!write.isMetaInstruction() && !write.isTerminator() &&
-          (&write == outliving || any_of(write.all_defs(), isHighHalf))) {
+          (&write == outliving || any_of(write.all_defs(), coversHighHalf))) {
         wait = wait ? wait : &instructionNamed(function, "S_WAITCNT_DEPCTR");
         BuildMI(block, getBundleEnd(write.getIterator()), write.getDebugLoc(), *wait).addImm(scalarAndVccWrites);
       }

@@ -13,3 +13,14 @@ define amdgpu_kernel void @kernel(ptr addrspace(1) %p, i32 %n) {
   store i32 %chosen, ptr addrspace(1) %p
   ret void
 }
+
+; CHECK-LABEL: pair:
+; CHECK: s_{{.*}} vcc,
+; CHECK-NEXT: s_wait_alu depctr_sa_sdst(0) depctr_va_vcc(0)
+
+define amdgpu_kernel void @pair(ptr addrspace(1) %p, i64 %n) {
+  %shifted = shl i64 %n, 7
+  %both = call i64 asm sideeffect "", "={vcc},{vcc}"(i64 %shifted)
+  store i64 %both, ptr addrspace(1) %p
+  ret void
+}
