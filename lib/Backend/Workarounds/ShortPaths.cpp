@@ -154,7 +154,7 @@ const Workaround shortPaths{
     .cause = "Wait states are counted along one path to a block, which may not be the shortest",
     .origin = Origin::Llvm,
     .versions = {22, 22},
-    .test = "test/random/reduced/short-path-from-mfma.ptx gfx942",
+    .test = "test/lit/Backend/short-paths.ll",
     .hooks = {before("post-RA-hazard-rec", separateJumps), after("post-RA-hazard-rec", padShortPaths)},
 };
 
