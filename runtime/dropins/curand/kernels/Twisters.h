@@ -86,6 +86,7 @@ template <typename Twister, typename T> DEVICE void storeWord(const Request &req
   if (Twister::centresUniforms && request.distribution == Distribution::Uniform)
     static_cast<T *>(request.results)[at] = T(centredDouble(word));
   else if (Twister::scalesPoissonInFloat && sizeof(T) == 4 && request.distribution == Distribution::RoundedNormal)
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): it must round as NVIDIA's does.
     static_cast<unsigned *>(request.results)[at] = scaled(request, quasiNormal<float>(Word64(word) << 32, 32)) + 0.5;
   else
     storeInverse<T, unsigned>(request, at, Word64(word) << 32, 32);
