@@ -124,6 +124,8 @@ bool isConstant(Register value, const MachineRegisterInfo &registers) {
   const MachineInstr *source = value.isVirtual() ? registers.getVRegDef(value) : nullptr;
   if (source && source->isFullCopy())
     return isConstant(source->getOperand(1).getReg(), registers);
+  if (source && source->isRegSequence())
+    return all_of(source->all_uses(), [&](const MachineOperand &part) { return isConstant(part.getReg(), registers); });
   return source && source->isMoveImmediate() && source->getOperand(1).isImm();
 }
 
