@@ -20,10 +20,17 @@ bool holdsNegativeHalfZero(const Value *value) {
                 [&](unsigned i) { return holdsNegativeHalfZero(constant->getAggregateElement(i)); });
 }
 
+/// A choice is made for each half apart, and one that is known to be zero then becomes the constant.
+bool isNegatedPair(const Value *value) {
+  return isa<UnaryOperator>(value) && value->getType()->isVectorTy() && value->getType()->getScalarSizeInBits() == 16;
+}
+
 void hideNegativeZeros(Function &function) {
   for (Instruction &inst : instructions(function))
     if (isa<InsertElementInst, ShuffleVectorInst>(inst))
       hideOperands(inst, holdsNegativeHalfZero);
+    else if (isa<SelectInst>(inst))
+      hideOperands(inst, isNegatedPair);
 }
 
 } // namespace
