@@ -107,8 +107,11 @@ Value *expand(CallInst &call, const Target &target) {
   Intrinsic::ID id = call.getIntrinsicID();
   if (id == Intrinsic::fma && isBFloat(&call) && worksAround("bfloat-fma"))
     return expandBFloatFma(b, call);
-  if ((id == Intrinsic::amdgcn_rcp || id == Intrinsic::amdgcn_sin) && worksAround("approximation-folds"))
+  if ((id == Intrinsic::amdgcn_rcp || id == Intrinsic::amdgcn_sin) && worksAround("approximation-folds")) {
+    if (isSingle(&call))
+      call.addFnAttr(Attribute::StrictFP); // LLVM then leaves it alone if its operand turns out to be a constant.
     return foldApproximation(b, call);
+  }
   std::optional<ops::Op> op = ops::opOf(&call);
   if (op == ops::Op::RoundedFma)
     return expandBoundedFma(b, call);
@@ -118,6 +121,19 @@ Value *expand(CallInst &call, const Target &target) {
 }
 
 } // namespace
+
+void foldLateApproximations(Function &function) {
+  for (Instruction &inst : make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<CallInst>(&inst);
+    if (!call || !is_contained({Intrinsic::amdgcn_rcp, Intrinsic::amdgcn_sin}, call->getIntrinsicID()) ||
+        !call->isStrictFP())
+      continue;
+    call->removeFnAttr(Attribute::StrictFP);
+    IRBuilder<> b(call);
+    if (Value *folded = foldApproximation(b, *call))
+      replaceAndErase(inst, folded);
+  }
+}
 
 Constant *evaluate(Value *value) { return evaluate(value, 6); }
 

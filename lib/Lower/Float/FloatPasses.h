@@ -28,4 +28,7 @@ void replaceAndErase(llvm::Instruction &inst, llvm::Value *replacement);
 /// Whether `inst` is an fptrunc from f32 to bf16.
 bool narrowsToBFloat(const llvm::Instruction &inst);
 
+/// Folds the reciprocals and sines whose operands have become constants since expand-float-ops.
+void foldLateApproximations(llvm::Function &function);
+
 } // namespace ptx2amd::lower
