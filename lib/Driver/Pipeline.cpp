@@ -60,6 +60,7 @@ ArrayRef<Step> steps() {
       {Always, "verify-lifted", verifyOps<ops::Stage::Lifted>},
       perFunction(Always, {sroa}),
       {Always, "recover-pointers", [](Module &module, const PassContext &) { recoverPointers(module); }},
+      {Always, "fold-approximations", lower::foldApproximations},
       {Always, "canonicalize-nans", lower::canonicalizeNaNs},
       {Always, "nest-spin-loops", wave::nestSpinLoops},
       {Always, "align-shared-arrays", optimize::alignSharedArrays},

@@ -8,6 +8,7 @@ namespace ptx2amd::lower {
 PassFunction defineUndefined;
 PassFunction lowerClusters;
 PassFunction expandFloatOps;
+PassFunction foldApproximations;
 PassFunction chooseFloatModes;
 PassFunction canonicalizeNaNs;
 PassFunction shareDivisors;

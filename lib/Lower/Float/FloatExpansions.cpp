@@ -102,6 +102,18 @@ Value *foldApproximation(IRBuilderBase &b, CallInst &call) {
   return number(x, flushed(1 / flushed(x->getValue().convertToFloat())));
 }
 
+bool isHeldApproximation(const Instruction &inst) {
+  const auto *call = dyn_cast<CallInst>(&inst);
+  return call && call->isStrictFP() &&
+         is_contained({Intrinsic::amdgcn_rcp, Intrinsic::amdgcn_sin}, call->getIntrinsicID());
+}
+
+void foldHeld(CallInst &call) {
+  IRBuilder<> b(&call);
+  if (Value *folded = foldApproximation(b, call))
+    replaceAndErase(call, folded);
+}
+
 Value *expand(CallInst &call, const Target &target) {
   IRBuilder<> b(&call);
   Intrinsic::ID id = call.getIntrinsicID();
@@ -123,16 +135,11 @@ Value *expand(CallInst &call, const Target &target) {
 } // namespace
 
 void foldLateApproximations(Function &function) {
-  for (Instruction &inst : make_early_inc_range(instructions(function))) {
-    auto *call = dyn_cast<CallInst>(&inst);
-    if (!call || !is_contained({Intrinsic::amdgcn_rcp, Intrinsic::amdgcn_sin}, call->getIntrinsicID()) ||
-        !call->isStrictFP())
-      continue;
-    call->removeFnAttr(Attribute::StrictFP);
-    IRBuilder<> b(call);
-    if (Value *folded = foldApproximation(b, *call))
-      replaceAndErase(inst, folded);
-  }
+  for (Instruction &inst : make_early_inc_range(instructions(function)))
+    if (isHeldApproximation(inst)) {
+      cast<CallInst>(inst).removeFnAttr(Attribute::StrictFP);
+      foldHeld(cast<CallInst>(inst));
+    }
 }
 
 Constant *evaluate(Value *value) { return evaluate(value, 6); }
@@ -157,6 +164,14 @@ bool narrowsToBFloat(const Instruction &inst) {
 void replaceAndErase(Instruction &inst, Value *replacement) {
   inst.replaceAllUsesWith(replacement);
   inst.eraseFromParent();
+}
+
+/// After inlining, and before LLVM can conclude that the reciprocal of a subnormal is finite.
+void foldApproximations(Module &module, const PassContext &) {
+  for (Function &function : module)
+    for (Instruction &inst : make_early_inc_range(instructions(function)))
+      if (isHeldApproximation(inst))
+        foldHeld(cast<CallInst>(inst));
 }
 
 void expandFloatOps(Module &module, const PassContext &context) {
