@@ -120,20 +120,10 @@ void forwardInPlace(Work &work, const Tensor &x, const Tensor &w, const Tensor &
   if (!filter.merged(2, 6) || !movesInChunks(filter))
     filter = packChannelsLast(work, filter);
   std::optional<Axis> depth = filter.merged(2, 6);
-  auto side = [](Index size) { return blas::dimension(size, "a product with a side"); };
   Matrix a{filter.data, x.type, false, filter.axes[1].stride, 1, filter.axes[0].stride};
   Matrix d{y.data, y.type, false, y.axes[5].stride, 1, y.axes[0].stride};
   Convolve job = Patches(input, w, y, windows).inPlace();
-  job.product = {side(y.size(5)),
-                 side(job.pixels.count),
-                 side(depth->size),
-                 side(y.size(0)),
-                 a,
-                 job.product.b,
-                 d,
-                 d,
-                 {blend.alpha},
-                 {blend.beta}};
+  job.product = productOf(y.size(5), job.pixels.count, depth->size, y.size(0), a, job.product.b, d, blend);
   work.convolve(job);
 }
 

@@ -127,10 +127,15 @@ void Work::upload(int *to, std::span<const int> words) {
     kit::upload(kernels(), to, std::as_bytes(words), *stream);
 }
 
+blas::Gemm productOf(Index m, Index n, Index k, Index batches, blas::Matrix a, blas::Matrix b, blas::Matrix d,
+                     Blend blend) {
+  auto side = [](Index size) { return blas::dimension(size, "a product with a side"); };
+  return {side(m), side(n), side(k), side(batches), a, b, d, d, {blend.alpha}, {blend.beta}};
+}
+
 void Work::multiply(Index m, Index n, Index k, Index batches, blas::Matrix a, blas::Matrix b, blas::Matrix d,
                     Blend blend) {
-  auto side = [](Index size) { return blas::dimension(size, "a product with a side"); };
-  blas::Gemm gemm{side(m), side(n), side(k), side(batches), a, b, d, d, {blend.alpha}, {blend.beta}};
+  blas::Gemm gemm = productOf(m, n, k, batches, a, b, d, blend);
   if (stream)
     blas::runGemm(gemm, arithmeticOf(a.type), *stream);
 }

@@ -36,6 +36,10 @@ private:
   size_t used = 0, peak = 0;
 };
 
+/// d = alpha a b + beta d, for each of a batch, where a is m by k.
+blas::Gemm productOf(Index m, Index n, Index k, Index batches, blas::Matrix a, blas::Matrix b, blas::Matrix d,
+                     Blend blend);
+
 /// A task runs twice: without launches, which measures its memory and finds its errors, and then with them.
 class Work : public Arena {
 public:
@@ -59,7 +63,6 @@ public:
                const Tensor &dy = {});
   void upload(int *to, std::span<const int> words);
 
-  /// d = alpha a b + beta d, for each of a batch, where a is m by k.
   void multiply(Index m, Index n, Index k, Index batches, blas::Matrix a, blas::Matrix b, blas::Matrix d, Blend blend);
   /// The same for tensors of two axes.
   void multiply(const Tensor &d, const Tensor &a, const Tensor &b, Blend blend = {});
