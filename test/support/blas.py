@@ -79,7 +79,7 @@ class Library:
 
     def __init__(self, gpu, prefix, create, folder=paths.DROP_INS):
         self.gpu, self.prefix, self.handle = gpu, prefix, c_void_p()
-        self.library = ctypes.CDLL(folder / f"lib{prefix}.so.13")
+        self.library = ctypes.CDLL(f"lib{prefix}.so.13" if paths.ON_NVIDIA else folder / f"lib{prefix}.so.13")
         self.call(create, byref(self.handle))
 
     def call(self, name, *args):

@@ -57,16 +57,21 @@ def make_fatbin(*entries):
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
 
 
-def ptx2amd(*arguments, check=True, **variables):
-    """Runs a verb. Keyword arguments set environment variables."""
+def run(*command, check=True, **variables):
+    """Keyword arguments set environment variables."""
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    done = subprocess.run([paths.PTX2AMD, *arguments], env=environment, capture_output=True, text=True, timeout=900)
+    seconds = 15 if paths.ON_NVIDIA else 900
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=seconds)
     assert not check or done.returncode == 0, f"exit status {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
 
+def ptx2amd(*arguments, **options):
+    return run(paths.PTX2AMD, *arguments, **options)
+
+
 def execute(*command, **options):
-    return ptx2amd("exec", "--", *command, **options)
+    return run(*command, **options) if paths.ON_NVIDIA else ptx2amd("exec", "--", *command, **options)
 
 
 def compilations(trace):
