@@ -7,7 +7,6 @@
 #include "ptx2amd/Backend/Machine.h"
 
 #include <llvm/CodeGen/MachineFunctionPass.h>
-#include <llvm/CodeGen/Passes.h>
 #include <llvm/PassInfo.h>
 
 using namespace llvm;
@@ -64,7 +63,7 @@ Pass *passFor(Hook::Action action, StringRef name, Machine &machine) {
                     action);
 }
 
-Pass *createVerifier() { return createMachineVerifierPass("At a checkpoint"); }
+Pass *createVerifier() { return createMachineVerifier("at a checkpoint"); }
 
 } // namespace
 
@@ -99,6 +98,7 @@ void BackEndPasses::addTimed(Pass *pass) {
         new Mark("Time", [this, name](Function &) { timer.emplace(times, name, TimeReport::BackEndPasses); }));
   }
   inLoopPasses = isLoopPass;
+  unverified = pass->getPassName();
   PassManager::add(pass);
 }
 
@@ -116,6 +116,13 @@ bool BackEndPasses::addHooks(Hook::Place place, StringRef anchor) {
 void BackEndPasses::add(Pass *pass) {
   const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
   StringRef name = info ? info->getPassArgument() : "";
+  if (name == "machineverifier") {
+    delete pass;
+    if (!unverified.empty())
+      addTimed(createMachineVerifier("after " + unverified));
+    unverified.clear();
+    return;
+  }
   addHooks(Hook::Before, name);
   if (addHooks(Hook::InPlaceOf, name) || idle.contains(name) || idle.contains((name + "#" + Twine(++runs[name])).str()))
     delete pass;

@@ -36,6 +36,7 @@ private:
   std::vector<Entry> entries;
   llvm::StringSet<> idle;
   llvm::StringMap<unsigned> runs; ///< How often each pass has been added.
+  std::string unverified;         ///< The last pass, unless the verifier has followed it.
   TimeReport *times;
   std::optional<TimeReport::Scope> timer;
   bool inLoopPasses = false;

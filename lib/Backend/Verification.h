@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llvm/ADT/StringSwitch.h>
+#include <llvm/Pass.h>
 
 #include <cstdlib>
 
@@ -21,5 +22,8 @@ inline std::optional<Verification> verification() {
       .Case("all", Verification::EveryPass)
       .Default(std::nullopt);
 }
+
+/// LLVM's own pass fails with a lock held, for which the next failure would wait. `when` is such as "after PASS".
+llvm::Pass *createMachineVerifier(std::string when);
 
 } // namespace ptx2amd::backend

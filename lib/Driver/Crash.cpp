@@ -3,12 +3,14 @@
 #include "ptx2amd/Support/Activity.h"
 #include "ptx2amd/Support/Names.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/CrashRecoveryContext.h>
 #include <llvm/Support/Path.h>
 
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 #include <fcntl.h>
 #include <malloc.h>
 #include <mutex>
@@ -20,7 +22,7 @@ namespace ptx2amd::driver {
 namespace {
 
 constexpr int signalStatusBase = 128;
-constexpr unsigned secondsForHeapLock = 5;
+constexpr unsigned secondsForLock = 5;
 
 /// Text that needs no heap, which a crash may have left damaged, locked or full.
 struct FixedText {
@@ -38,6 +40,7 @@ thread_local FixedText fatalError;
 ArrayRef<StringRef> fallbackTexts;
 FixedText reproducerPrefix, lastReason;
 Activity::Subject lastSubject;
+std::atomic<unsigned> openGuards;
 
 bool writeAll(int file, StringRef text) {
   for (ssize_t written; !text.empty(); text = text.drop_front(written))
@@ -125,17 +128,29 @@ void installSignalStack() {
   sigaltstack(&stack, nullptr);
 }
 
-/// A crash inside malloc or free leaves the heap locked, and the next use of it would wait for ever.
-void giveUpIfHeapIsBroken() {
+/// Abandoned work keeps its locks: the heap's, LLVM's, or a static variable's. Whatever needs one next waits for ever,
+/// and in the end no thread runs.
+void giveUpIfStalled(int) {
+  constexpr std::clock_t leastWork = CLOCKS_PER_SEC / 500;
+  static std::clock_t before;
+  static unsigned idleSeconds;
+  std::clock_t now = std::clock();
+  idleSeconds = now - std::exchange(before, now) < leastWork ? idleSeconds + 1 : 0;
+  if (idleSeconds == secondsForLock)
+    giveUp(lastReason.str(), lastSubject);
+  if (openGuards)
+    alarm(1);
+}
+
+void giveUpIfDamaged() {
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
   lastReason = fatalError;
   lastSubject = Activity::current;
-  std::signal(SIGALRM, [](int) { giveUp(lastReason.str(), lastSubject); });
-  alarm(secondsForHeapLock);
+  std::signal(SIGALRM, giveUpIfStalled);
+  alarm(1);
   if (!CrashRecoveryContext().RunSafely([] { mallinfo2(); })) // It locks and walks each arena.
     giveUp(lastReason.str(), lastSubject);
-  alarm(0);
 }
 
 } // namespace
@@ -144,6 +159,8 @@ std::optional<Crash> runGuarded(function_ref<void()> work) {
   static std::once_flag once;
   std::call_once(once, installHandlers);
   installSignalStack();
+  ++openGuards;
+  scope_exit leave([] { --openGuards; });
   fatalError = {};
   Activity::Subject outer = Activity::current;
   CrashRecoveryContext context;
@@ -152,7 +169,7 @@ std::optional<Crash> runGuarded(function_ref<void()> work) {
     return std::nullopt;
   if (!fatalError.size)
     fatalError << strsignal(context.RetCode - signalStatusBase);
-  giveUpIfHeapIsBroken();
+  giveUpIfDamaged();
   Crash crash{fatalError.str().str()};
   if (auto [name, kind] = std::exchange(Activity::current, outer); !name.empty())
     crash.place = std::string(" in ") + kind + " '" + readableName(name) + "'";

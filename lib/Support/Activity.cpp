@@ -4,6 +4,7 @@
 #include <llvm/Support/ErrorHandling.h>
 
 #include <csignal>
+#include <mutex>
 #include <stdexcept>
 
 using namespace llvm;
@@ -27,6 +28,10 @@ void overflowStack(volatile char *outer) {
 void failOnPurpose(StringRef how) {
   if (how == "error")
     report_fatal_error("a failure on purpose");
+  if (static std::mutex mutex; how == "lock") {
+    std::scoped_lock lock(mutex);
+    report_fatal_error("a failure with a lock held");
+  }
   if (how == "signal")
     std::raise(SIGSEGV);
   if (char first = 0; how == "stack")
