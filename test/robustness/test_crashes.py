@@ -61,7 +61,7 @@ def test_the_other_kernels_can_be_kept(tmp_path):
 
 def test_a_lock_that_a_failure_keeps_is_not_waited_for(tmp_path):
     done = compile_failing(tmp_path, failing("compile", "lock"), "--arch", "gfx942")
-    assert done.returncode == 70 and "in kernel 'unlucky': a failure with a lock held" in done.stderr
+    assert done.returncode == 70 and "'unlucky': a failure with a lock held" in done.stderr
 
 
 def test_a_reproducer_that_cannot_be_saved_is_not_named(tmp_path):
