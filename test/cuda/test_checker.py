@@ -96,6 +96,13 @@ def test_suppressions(tmp_path, case, line, status):
     assert (done.returncode, "ptx2amd: check" in done.stderr) == (status, bool(status)), done.stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_suppressions_as_an_editor_on_windows_saves_them(tmp_path, encoding):
+    (tmp_path / "known").write_bytes("stream-races:increment # It is harmless.\r\n \r\nleaks:x".encode(encoding))
+    done = check("kernelsRace", "--suppressions", tmp_path / "known")
+    assert done.returncode == 0, done.stderr
+
+
 def test_bad_suppressions_are_refused(tmp_path):
     assert "cannot read" in check("kernelsRace", "--suppressions", tmp_path / "known").stderr
     (tmp_path / "known").write_text("races:a\nrace:b\n")

@@ -24,3 +24,6 @@ ptx2amd_add_fuzzer(Object LINK ptx2amd-base FOLDER runtime/simulator
                    SOURCES isa/Arch.cpp Basics.cpp exec/Image.cpp exec/Memory.cpp exec/Probes.cpp exec/SourceLines.cpp)
 ptx2amd_add_fuzzer(Array LINK ptx2amd-base FOLDER tools/ptx2amd SOURCES HostArray.cpp)
 ptx2amd_add_fuzzer(Cache LINK ptx2amd-jit)
+ptx2amd_add_fuzzer(Commands FOLDER runtime/simulator
+                   SOURCES Basics.cpp exec/Names.cpp isa/SmallFloat.cpp tools/DebugArithmetic.cpp tools/DebugExpressions.cpp
+                           tools/DebugSession.cpp tools/DebugTerms.cpp tools/Filter.cpp tools/SourceVariables.cpp)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fuzzes the readers under ASan and UBSan. Usage: fuzz.sh BUILD_DIR [SECONDS [Ptx|Outline|Fatbin|Object|Array|Cache]...]
+# Fuzzes the readers under ASan and UBSan.
+# Usage: fuzz.sh BUILD_DIR [SECONDS [Ptx|Outline|Fatbin|Object|Array|Cache|Commands]...]
 # 0 seconds only builds and runs the seeds. The seeds are made with the ptx2amd in BUILD_DIR. Logs, findings and the
 # inputs that reached new code are left in BUILD_DIR/fuzz, and the next run starts from those.
 set -euo pipefail
@@ -7,8 +8,8 @@ here=$(cd "$(dirname "$0")" && pwd)
 build=$(realpath "$1")
 seconds=${2:-900}
 readers=("${@:3}")
-((${#readers[@]})) || readers=(Ptx Outline Fatbin Object Array Cache)
-declare -A longest=([Ptx]=4096 [Outline]=4096 [Fatbin]=4096 [Object]=16384 [Array]=512 [Cache]=512)
+((${#readers[@]})) || readers=(Ptx Outline Fatbin Object Array Cache Commands)
+declare -A longest=([Ptx]=4096 [Outline]=4096 [Fatbin]=4096 [Object]=16384 [Array]=512 [Cache]=512 [Commands]=4096)
 
 cmake -S "$here/../.." -B "$build/fuzz" -G Ninja --log-level=WARNING -DPTX2AMD_FUZZ=ON -DCMAKE_C_COMPILER=clang-22 \
   -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld >/dev/null

@@ -105,6 +105,37 @@ def cache_scripts():
     return [store + bytes([0, step, 4]) + b"1234" for step in range(8)], ["ptx2amd cache entry 1\n", "K", "M", "G"]
 
 
+def small_dwarf():
+    """PTX with a `struct { int m[2]; } *p` in a register, in few enough bytes for mutations to meet its types."""
+    unit, variable, base = [17, 1], [52, 0, 3, 8, 73, 17, 2, 10], [36, 0, 62, 11, 11, 11]
+    array, subrange, pointer = [1, 1, 73, 17], [33, 0, 55, 11], [15, 0, 73, 17]
+    record, member = [19, 1, 11, 11], [13, 0, 3, 8, 73, 17, 56, 11]
+    forms = enumerate((unit, variable, base, array, subrange, pointer, record, member), 1)
+    abbrev = [byte for code, form in forms for byte in (code, *form, 0, 0)] + [0]
+    # The types are at offsets 12, 15, 20 and 28.
+    entries = [1, 3, 5, 4, 4, 12, 5, 2, 0, 7, 8, 8, ord("m"), 0, 15, 0, 0, 6, 20, 2, ord("p"), 0, 28, 2, 144, 37, 0]
+    info = struct.pack("<IHIB", 7 + len(entries), 2, 0, 8) + bytes(entries)
+    sections = {"abbrev": abbrev, "info": info}.items()
+    return ".version\n" + "".join(
+        f".section .debug_{name}\n.b8 {','.join(map(str, data))}\n" for name, data in sections
+    )
+
+
+def commands():
+    source = "enum E { e }; struct B { int b : 3; }; struct S : B { union { float m[2][2]; E n; }; };"
+    source += "__attribute__((global)) void k(S *p) { S s = *p, &r = s; }"
+    cuda = ["-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-w", "-S", "-g", "-O0", "input.ptx", "-o"]
+    compiled = re.sub(r"[ \t]*//.*", "", output(paths.CLANG, *cuda, text=source).decode())
+    compiled = re.sub(r"(?<=\d)\n\.b8 (?=\d)", ",", re.sub(r"(?m)^\s*\.(loc|reg|file)\b.*\n", "", compiled))
+    expressions = ["p->m[1] % 3 == -0x1fu", "*(&p[0].m[0] + 1) << 2 | ~%r1", "!threadIdx.x ? 1.5e3f / .1 : p - p", "*p"]
+    seeds = [f"{text}\f{ptx}".encode() for text in expressions for ptx in (small_dwarf(), compiled)]
+    suppressions = "# Why\r\nleaks: a*b # and why\r\n\r\n*:k.cu:4\r\n"
+    seeds += [suppressions.encode(encoding) + b"\fa to b" for encoding in ("utf-8", "utf-8-sig", "utf-16")]
+    seeds += [b"races,leaks", b"void (anonymous namespace)::f<" + b"g<h<int>(*)()>, " * 8 + b"&x::operator<< >(int)"]
+    words = "|| && == != <= >> -> true this 4294967295 0x8000000000000000 1e308 ull .b32 .b64 .debug_loc ld.param."
+    return seeds, words.split()
+
+
 WIDTHS = (8, 16, 32, 64, 128)
 REGISTERS = ".reg .pred r1_<9>;\n" + "".join(f".reg .b{bits} r{bits}_<9>;\n" for bits in WIDTHS)
 AROUND = f""".version 9.0
@@ -163,7 +194,7 @@ def ptx(more=list):
 
 def main(reader, folder, dictionary):
     makers = {"Ptx": lambda: ptx(instances), "Outline": ptx, "Fatbin": fatbins, "Object": objects, "Array": arrays}
-    seeds, words = (makers | {"Cache": cache_scripts})[reader]()
+    seeds, words = (makers | {"Cache": cache_scripts, "Commands": commands})[reader]()
     Path(folder).mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(seeds):
         Path(folder, f"seed{index}").write_bytes(seed)

@@ -45,6 +45,19 @@ def test_arrays_structures_pointers_and_arithmetic(command):
         "pair.high * 2 + -pair.low": "12",
         "*out + out[3]": "0",
         "(rank + 2) % 4 == 3 || 1 / 0": "1",
+        "rank & 4 | 1 << 4 ^ ~0 >> 8 & 3": "23",
+        "rank > 4 ? 010 : 0x10ul": "8",
+        "threadIdx.x - 6": str(2**32 - 1),
+        "-7 / 2 * 10 + -7 % 2": "-31",
+        "byte + byte": "400",
+        "third * rank": f"{1 / 3 * 5:.17g}",
+        "third + pair.high": f"{1 / 3 + 2.5:.17g}",
+        "pair.high / 25 == .1 && out != nullptr": "1",
+        "*(table[0] + 4) + (&table[1][2] - *table)": "19",
+        "out + 3 == &out[3]": "1",
+        "tagged": "{low = -7, high = 2.5, level = -3, flags = 300, mode = 5}",
+        "tagged.mode == Fast": "1",
+        "threadIdx": "{x = 5, y = 0, z = 0}",
     }
     prints = ";".join(f"print {text}" for text in expressions)
     answers = debug(command, f"thread 5;break {LAST};continue;{prints}")[3 : 3 + len(expressions)]
@@ -56,6 +69,11 @@ def test_a_function_has_its_own_scope(command):
     assert "by = 1\nproduct = 6\n" in listed
     assert "value = 6\n" in listed
     assert "no register or variable 'sum'" in outer
+
+
+def test_a_method_names_the_members_of_its_object(command):
+    answers = debug(command, f"break {line_of('method', SOURCE)} if level == -3;continue;print high")
+    assert answers[2] == "high = 2.5\n"
 
 
 def test_a_watchpoint_on_memory_stops_in_the_thread_that_writes(command):

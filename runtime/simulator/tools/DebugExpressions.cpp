@@ -1,40 +1,19 @@
 #include "DebugExpressions.h"
 
+#include "DebugArithmetic.h"
 #include "DebugSession.h"
 
-#include <cmath>
+#include <llvm/ADT/StringExtras.h>
+
+#include <charconv>
 
 namespace ptx2amd::sim {
 namespace {
 
 /// From the loosest binding to the tightest.
-constexpr std::string_view levels[] = {"||", "&&", "== !=", "<= >= < >", "+ -", "* / %"};
-
-Term truth(bool holds) { return {Term::Kind::Integer, (long double)holds}; }
-
-Term apply(std::string_view sign, const Term &left, const Term &right) {
-  bool isReal = left.kind == Term::Kind::Real || right.kind == Term::Kind::Real;
-  long double a = left.valueBeside(right), b = right.valueBeside(left);
-  // So that x == 0.1 can hold for a float.
-  if (isReal && std::min(left.bytes, right.bytes) == sizeof(float))
-    std::tie(a, b) = std::pair(float(a), float(b));
-  const std::pair<std::string_view, bool> comparisons[] = {{"==", a == b}, {"!=", a != b}, {"<", a < b},
-                                                           {">", a > b},   {"<=", a <= b}, {">=", a >= b}};
-  for (auto [name, holds] : comparisons)
-    if (sign == name)
-      return truth(holds);
-  if (!isReal && !b && isOneOf(sign, "/ %"))
-    refuseCommand("this divides by zero");
-  long double result = sign == "+"   ? a + b
-                       : sign == "-" ? a - b
-                       : sign == "*" ? a * b
-                       : sign == "/" ? a / b
-                                     : std::fmod(a, b);
-  return isReal ? Term{Term::Kind::Real, result, std::min(left.bytes, right.bytes)}
-                : Term{Term::Kind::Integer, std::trunc(result)};
-}
-
-bool isTrue(const Term &term) { return term.valueBeside(term) != 0; }
+constexpr std::string_view levels[] = {"||", "&&", "|", "^", "&", "== !=", "<= >= < >", "<< >>", "+ -", "* / %"};
+/// A sign is not taken from the start of a longer one.
+constexpr std::string_view longSigns = "|| && == != <= >= << >> ->";
 
 class Parser {
 public:
@@ -44,7 +23,7 @@ public:
     constexpr size_t longest = 1000; // It bounds the depth of recursion too.
     if (rest.size() > longest)
       refuseCommand(format("an expression may have at most %zu characters", longest));
-    Expression result = binary(0);
+    Expression result = conditional();
     if (!rest.empty())
       refuse();
     return result;
@@ -58,7 +37,7 @@ private:
 
   bool accept(std::string_view sign) {
     consumePrefix(rest, " ");
-    return consumePrefix(rest, sign);
+    return (sign.size() != 1 || !isOneOf(rest.substr(0, 2), longSigns)) && consumePrefix(rest, sign);
   }
 
   void expect(std::string_view sign) {
@@ -85,40 +64,54 @@ private:
     return word;
   }
 
+  Expression conditional() {
+    Expression test = binary(0);
+    if (!accept("?"))
+      return test;
+    Expression ifTrue = conditional();
+    expect(":");
+    return [test = std::move(test), ifTrue = std::move(ifTrue), ifFalse = conditional()](const ThreadValues &view) {
+      return test(view).isTrue() ? ifTrue(view) : ifFalse(view);
+    };
+  }
+
   Expression binary(size_t level) {
     if (level == std::size(levels))
       return unary();
     Expression left = binary(level + 1);
     for (std::string_view sign; !(sign = acceptOneOf(levels[level])).empty();)
-      left = [sign, first = std::move(left), second = binary(level + 1)](const ThreadView &view) {
+      left = [sign, first = std::move(left), second = binary(level + 1)](const ThreadValues &view) {
         Term a = first(view);
         if (isOneOf(sign, "&& ||"))
-          return truth(sign == "&&" ? isTrue(a) && isTrue(second(view)) : isTrue(a) || isTrue(second(view)));
-        return apply(sign, a, second(view));
+          return truth(sign == "&&" ? a.isTrue() && second(view).isTrue() : a.isTrue() || second(view).isTrue());
+        return operate(sign, a, second(view));
       };
     return left;
   }
 
   Expression unary() {
-    std::string_view sign = acceptOneOf("- ! *");
+    std::string_view sign = acceptOneOf("- + ! ~ * &");
     if (sign.empty())
       return postfix(primary());
-    return [sign, operand = unary()](const ThreadView &view) {
+    return [sign, operand = unary()](const ThreadValues &view) {
       Term term = operand(view);
-      return sign == "*" ? term.element(view, 0) : sign == "!" ? truth(!isTrue(term)) : apply("-", {}, term);
+      return sign == "*" ? term.element(view, 0) : sign == "&" ? term.pointerTo() : operate(sign, term);
     };
   }
 
   Expression postfix(Expression base) {
     for (std::string_view sign; !(sign = acceptOneOf("[ . ->")).empty();) {
       if (sign == "[") {
-        base = [array = std::move(base), index = binary(0)](const ThreadView &view) {
-          return array(view).element(view, i64(index(view).valueBeside({})));
+        base = [array = std::move(base), index = conditional()](const ThreadValues &view) {
+          return array(view).element(view, index(view).bits());
         };
         expect("]");
       } else {
-        base = [sign, record = std::move(base), field = name()](const ThreadView &view) {
-          return (sign == "." ? record(view) : record(view).element(view, 0)).member(view, field);
+        base = [sign, record = std::move(base), field = name()](const ThreadValues &view) {
+          std::optional<Term> term = (sign == "." ? record(view) : record(view).element(view, 0)).member(view, field);
+          if (!term)
+            refuseCommand("there is no member '" + field + "'");
+          return *term;
         };
       }
     }
@@ -127,27 +120,54 @@ private:
 
   Expression primary() {
     if (accept("(")) {
-      Expression inner = binary(0);
+      Expression inner = conditional();
       expect(")");
       return inner;
     }
-    if (!rest.empty() && std::isdigit(u8(rest[0])))
-      return [term = literal()](const ThreadView &) { return term; };
+    if (size_t digit = rest.starts_with('.'); digit < rest.size() && llvm::isDigit(rest[digit]))
+      return [term = literal()](const ThreadValues &) { return term; };
     std::string word = name();
-    if (isOneOf(word, "threadIdx blockIdx blockDim gridDim") && accept("."))
-      word += "." + name();
-    return [word](const ThreadView &view) { return Term::named(view, word); };
+    if (isOneOf(word, "threadIdx blockIdx blockDim gridDim")) {
+      expect(".");
+      std::string_view axis = acceptOneOf("x y z");
+      if (axis.empty())
+        refuse();
+      return [word, axis](const ThreadValues &view) {
+        return Term::integer(Term::Kind::Unsigned, view.builtIn(word).value()[axis[0] - 'x'], sizeof(u32));
+      };
+    }
+    return [word](const ThreadValues &view) { return Term::named(view, word); };
   }
 
   Term literal() {
-    std::string text(rest);
-    char *end = nullptr;
-    long double number = std::strtold(text.c_str(), &end);
-    text.resize(end - text.c_str());
-    rest.remove_prefix(text.size());
-    bool isReal = !text.starts_with("0x") && text.find_first_of(".eE") != text.npos;
-    consumePrefix(rest, isReal ? "f" : "u");
-    return isReal ? Term{Term::Kind::Real, double(number)} : Term{Term::Kind::Integer, number};
+    llvm::StringRef text = rest;
+    bool isReal = text.drop_while(llvm::isDigit).find_first_of(".eE") == 0;
+    return isReal ? realLiteral() : integerLiteral();
+  }
+
+  Term realLiteral() {
+    double number = 0;
+    auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+    if (error != std::errc())
+      refuse();
+    rest.remove_prefix(end - rest.data());
+    if (consumePrefix(rest, "f") || consumePrefix(rest, "F"))
+      return {Term::Kind::Real, float(number), sizeof(float)};
+    return {.kind = Term::Kind::Real, .number = number, .isLiteral = true};
+  }
+
+  Term integerLiteral() {
+    llvm::StringRef text = rest;
+    bool isDecimal = !text.starts_with("0");
+    u64 number = 0;
+    if (text.consumeInteger(0, number))
+      refuse();
+    rest = text.ltrim("uUlL");
+    llvm::StringRef suffix = text.drop_back(rest.size());
+    bool isUnsigned = suffix.contains_insensitive('u');
+    u64 bytes = suffix.contains_insensitive('l') || number >> (isDecimal && !isUnsigned ? 31 : 32) ? 8 : 4;
+    return Term::integer(isUnsigned || number >> (8 * bytes - 1) ? Term::Kind::Unsigned : Term::Kind::Signed, number,
+                         bytes);
   }
 
   std::string_view rest;

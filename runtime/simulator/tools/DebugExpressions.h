@@ -1,4 +1,4 @@
-// The part of C's expressions that the debugger takes: arithmetic, comparisons, logic, elements and members.
+// The part of C's expressions that the debugger takes: all but casts, calls and assignments.
 #pragma once
 
 #include "DebugTerms.h"
@@ -7,7 +7,7 @@
 
 namespace ptx2amd::sim {
 
-using Expression = std::function<Term(const ThreadView &)>;
+using Expression = std::function<Term(const ThreadValues &)>;
 
 /// Names are looked up when it is evaluated.
 Expression parseExpression(std::string_view text);

@@ -108,7 +108,7 @@ u64 addressOf(const ThreadView &view, std::string_view place) {
   u64 offset = plus < place.size() ? parseNumber(place.substr(plus + 1)) : 0;
   if (view.sourceVariable(place.substr(0, plus))) {
     Term term = Term::named(view, place.substr(0, plus));
-    return (term.kind == Term::Kind::Aggregate ? *term.address : u64(term.number)) + offset;
+    return (term.kind == Term::Kind::Aggregate ? *term.address : term.bits()) + offset;
   }
   if (const Recorded *variable = findVariable(view, place.substr(0, plus)))
     return variable->values[view.lane] + offset;
@@ -161,9 +161,15 @@ const std::map<std::string_view, Recorded> *WaveTrace::registersOf(unsigned lane
   return found == registers.end() ? nullptr : &found->second;
 }
 
-const SourceVariable *ThreadView::sourceVariable(std::string_view name) const {
-  auto found = scope.find(name);
-  return found == scope.end() ? nullptr : &found->second;
+std::optional<Coordinates> ThreadView::builtIn(std::string_view name) const {
+  const std::pair<std::string_view, Coordinates> all[] = {{"threadIdx", launch.threadId(wave, lane)},
+                                                          {"blockIdx", wave.block->id},
+                                                          {"blockDim", launch.dispatch.block},
+                                                          {"gridDim", launch.dispatch.grid}};
+  for (const auto &[own, values] : all)
+    if (name == own)
+      return values;
+  return {};
 }
 
 std::optional<RegisterValue> ThreadView::valueOf(std::string_view name) const { return valueIn(*this, name, lane); }
@@ -185,7 +191,8 @@ void ThreadView::printLocals() const {
     say("No variable of the source is known here. They need nvcc -G or clang -g -O0.");
   for (const auto &[name, variable] : scope)
     try {
-      print(name);
+      if (variable.home != SourceVariable::Home::Enumerator)
+        print(name);
     } catch (const Stop &refusal) {
       say("%s: %s", name.c_str(), refusal.cause.c_str());
     }
@@ -193,10 +200,13 @@ void ThreadView::printLocals() const {
 
 void ThreadView::print(std::string_view names) const {
   // A pair of registers is the only name with a sign in it.
-  bool isExpression = !contains(names, ":") && llvm::Regex("[^[:alnum:]_%$ ]|% |[[:alnum:]_]%").match(names);
+  bool isExpression = (!contains(names, ":") || contains(names, "?")) &&
+                      llvm::Regex("[^[:alnum:]_%$ ]|% |[[:alnum:]_]%| %[0-9]").match(names);
   do {
     std::string name(isExpression ? std::exchange(names, {}) : takeWord(names));
-    if (isExpression || sourceVariable(name))
+    if (std::optional<Coordinates> sides = builtIn(name))
+      say("%s = {x = %u, y = %u, z = %u}", name.c_str(), (*sides)[0], (*sides)[1], (*sides)[2]);
+    else if (isExpression || sourceVariable(name) || Term::constant(name) || Term::memberOfThis(*this, name))
       say("%s = %s", name.c_str(), parseExpression(name)(*this).describe(*this).c_str());
     else if (const Recorded *variable = findVariable(*this, name))
       say("%s; use 'memory %s TYPE COUNT'", describeVariable(*variable, lane).c_str(), name.c_str());

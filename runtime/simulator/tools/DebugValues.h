@@ -1,18 +1,13 @@
 // What the debugger keeps about each wave as it runs, and the commands that show a thread's values.
 #pragma once
 
-#include "SourceVariables.h"
+#include "DebugTerms.h"
 #include "exec/Launch.h"
 #include "exec/Probes.h"
 
 #include <map>
 
 namespace ptx2amd::sim {
-
-struct RegisterValue {
-  u64 bits;
-  unsigned width;
-};
 
 /// What a probe last gave in each lane: a PTX register's value, or a variable's address.
 struct Recorded {
@@ -44,19 +39,19 @@ private:
   std::array<size_t, maxLanes> depths{};
 };
 
-struct ThreadView {
+struct ThreadView final : ThreadValues {
+  ThreadView(const Launch &launch, const Wave &wave, const WaveTrace &trace, unsigned lane, const SourceScope &scope)
+      : ThreadValues(scope), launch(launch), wave(wave), trace(trace), lane(lane) {}
+
   const Launch &launch;
   const Wave &wave;
   const WaveTrace &trace;
   unsigned lane;
-  const SourceScope &scope;
 
-  const SourceVariable *sourceVariable(std::string_view name) const;
-  /// Of a PTX register, a machine register or a number. Nothing if the thread has not set it.
-  std::optional<RegisterValue> valueOf(std::string_view name) const;
-  /// The flat address of a variable of the PTX.
-  std::optional<u64> addressOfVariable(std::string_view name) const;
-  std::span<const std::byte> bytesAt(u64 flat, u64 count) const;
+  std::optional<std::array<u32, 3>> builtIn(std::string_view name) const override;
+  std::optional<RegisterValue> valueOf(std::string_view name) const override;
+  std::optional<u64> addressOfVariable(std::string_view name) const override;
+  std::span<const std::byte> bytesAt(u64 flat, u64 count) const override;
 
   void print(std::string_view names) const;
   void printLanes(std::string_view name) const;

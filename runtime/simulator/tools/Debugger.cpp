@@ -146,7 +146,7 @@ private:
     LaneMask met = breakpoint.condition ? 0 : lanes;
     try {
       forEachLane(lanes & ~met, [&](unsigned each) {
-        met |= LaneMask(breakpoint.condition(viewOf(running, each)).valueBeside({}) != 0) << each;
+        met |= LaneMask(breakpoint.condition(viewOf(running, each)).isTrue()) << each;
       });
     } catch (const Stop &refusal) {
       say("error: in the condition of breakpoint %u: %s", breakpoint.number, refusal.cause.c_str());

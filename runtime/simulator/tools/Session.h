@@ -1,13 +1,11 @@
-// The checker's findings in the whole process: which ones the user wants, their printing, and the exit status.
+// The checker's findings in the whole process: their printing, and the exit status.
 #pragma once
 
-#include "Basics.h"
-#include "ptx2amd/Sim/Checks.h"
+#include "Filter.h"
 
 #include <map>
 #include <mutex>
 #include <set>
-#include <vector>
 
 namespace ptx2amd::sim {
 
@@ -28,7 +26,7 @@ public:
   /// Makes a process with findings end in failure. Returns a message if the checker's settings are bad.
   std::string start();
 
-  bool wants(Finding kind) const { return !(ignored >> unsigned(kind) & 1); }
+  bool wants(Finding kind) const { return filter.wants(kind); }
   Outcome announce(const Announcement &finding);
   /// Adds to the summary, which `ptx2amd exec --check` makes for all the processes that it has started.
   static void count(const std::map<std::string, u64> &timesByHeadline);
@@ -43,22 +41,14 @@ public:
   void finish();
 
 private:
-  struct Suppression {
-    u32 kinds;
-    std::string pattern;
-  };
   struct Held {
     Announcement finding;
     u64 times = 0;
   };
 
   Session();
-  void readIgnored(std::string words);
-  void readSuppressions(const char *path);
-  bool isSuppressed(const Announcement &finding) const;
 
-  u32 ignored = 0;
-  std::vector<Suppression> suppressions;
+  Filter filter;
   std::string error;
 
   std::mutex mutex;
@@ -66,8 +56,5 @@ private:
   std::map<std::pair<Finding, u64>, std::map<std::string, Held>> held;
   int process = 0, exitStatus = 0;
 };
-
-/// "race in shared memory"
-std::string titleOf(Finding kind);
 
 } // namespace ptx2amd::sim

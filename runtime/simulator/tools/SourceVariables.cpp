@@ -9,6 +9,13 @@ using namespace llvm;
 
 namespace ptx2amd::sim {
 
+SmallVector<DWARFDie> childrenOf(DWARFDie parent) {
+  SmallVector<DWARFDie> children;
+  for (DWARFDie child = parent.getFirstChild(); child && !child.isNULL(); child = child.getSibling())
+    children.push_back(child);
+  return children;
+}
+
 /// Assembles one PTX file's sections. A label in code stands for its line, so DWARF's addresses are lines of the PTX.
 class SourceVariables::Module {
 public:
@@ -74,13 +81,29 @@ private:
     return entry->second;
   }
 
+  static std::optional<i64> constantOf(DWARFDie entry) {
+    std::optional<DWARFFormValue> value = entry.find(dwarf::DW_AT_const_value);
+    if (auto block = value ? value->getAsBlock() : std::nullopt; block && block->size() <= sizeof(i64)) {
+      i64 bits = 0;
+      copy(*block, reinterpret_cast<u8 *>(&bits));
+      return bits;
+    }
+    return value && value->isFormClass(DWARFFormValue::FC_Constant) ? std::optional<i64>(value->getRawUValue())
+                                                                    : std::nullopt;
+  }
+
   /// Inner scopes come last, so that their names hide the outer ones'.
   void collect(DWARFDie scope, unsigned line, SourceScope &found) const {
-    for (DWARFDie child : scope.children())
+    for (DWARFDie child : childrenOf(scope))
+      if (child.getTag() == dwarf::DW_TAG_enumeration_type)
+        for (DWARFDie enumerator : childrenOf(child))
+          if (const char *name = enumerator.getShortName())
+            found[name] = {child, SourceVariable::Home::Enumerator, "", constantOf(enumerator).value_or(0)};
+    for (DWARFDie child : childrenOf(scope))
       if (child.getTag() == dwarf::DW_TAG_variable || child.getTag() == dwarf::DW_TAG_formal_parameter)
         if (const char *name = child.getShortName())
           found[name] = describe(child, line);
-    for (DWARFDie child : scope.children())
+    for (DWARFDie child : childrenOf(scope))
       if (child.getTag() == dwarf::DW_TAG_namespace || child.addressRangeContainsAddress(line))
         collect(child, line, found);
   }
@@ -89,6 +112,8 @@ private:
     SourceVariable variable;
     if (auto type = entry.findRecursively(dwarf::DW_AT_type))
       variable.type = entry.getAttributeValueAsReferencedDie(*type);
+    if (std::optional<i64> value = constantOf(entry))
+      return {variable.type, SourceVariable::Home::Constant, "", *value};
     if (auto locations = expectedToOptional(entry.getLocations(dwarf::DW_AT_location)))
       for (const DWARFLocationExpression &location : *locations)
         if (!location.Range || (location.Range->LowPC <= line && line < location.Range->HighPC))

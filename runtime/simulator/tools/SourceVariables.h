@@ -10,12 +10,17 @@
 
 namespace ptx2amd::sim {
 
+/// LLVM's own iterator runs past the end of a list that is cut short.
+llvm::SmallVector<llvm::DWARFDie> childrenOf(llvm::DWARFDie parent);
+
 struct SourceVariable {
   enum class Home : u8 {
     None,       // It has no value at this line.
     Register,   // `holder` is a PTX register.
     Symbol,     // It lies `offset` bytes into the PTX variable `holder`.
     AtRegister, // It lies `offset` bytes past the address in the register `holder`.
+    Constant,   // `offset` is its value.
+    Enumerator, // Likewise.
   };
 
   llvm::DWARFDie type;

@@ -19,7 +19,7 @@ Watchpoint::Watchpoint(unsigned number, std::string_view text, const ThreadView 
   if (u64(memory.data()) == *term.address)
     block = nullptr;
   // The place stays, whatever becomes of the names that led to it.
-  expression = [term](const ThreadView &writing) { return term.reloaded(writing); };
+  expression = [term](const ThreadValues &writing) { return term.reloaded(writing); };
 }
 
 void Watchpoint::beforeStore(const Wave &wave, const Access &access, LaneMask lanes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "DebugExpressions.h"
+#include "DebugValues.h"
 #include "exec/Observer.h"
 
 namespace ptx2amd::sim {

@@ -6,6 +6,18 @@ struct Pair {
   float high;
 };
 
+enum Mode { Slow, Fast = 5 };
+
+struct Tagged : Pair {
+  int level : 4;
+  unsigned flags : 9;
+  Mode mode;
+
+  __device__ int doubled() const {
+    return 2 * level; // method
+  }
+};
+
 __device__ float scaled(float value, int by) {
   float product = value * by;
   return product + 1; // callee
@@ -14,7 +26,10 @@ __device__ float scaled(float value, int by) {
 extern "C" __global__ void named(float *out, int rounds) {
   __shared__ int table[2][3];
   Pair pair = {-7, 2.5f};
-  int rank = threadIdx.x;
+  Tagged tagged = {pair, -3, 300, Fast};
+  double third = 1.0 / 3;
+  unsigned char byte = 200;
+  int rank = threadIdx.x + tagged.doubled() + 6;
   float sum = 0;
   if (rank < 6) // start
     table[rank / 3][rank % 3] = 10 + rank;
