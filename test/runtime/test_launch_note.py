@@ -14,6 +14,12 @@ def test_kernel_description(rt, compile_ptx):
         rt.run(module, "exact", block=32)
 
 
+def test_the_note_of_a_later_release_is_refused(rt, compile_ptx):
+    later = compile_ptx().replace(b"\xa7version\x02", b"\xa7version\x03")
+    with pytest.raises(Failure, match="launch note has version 3, and this runtime reads 1 to 2"):
+        rt.load(later)
+
+
 def test_large_parameters_of_queued_launches_stay_apart(rt, compile_ptx):
     module, out, stream = rt.load(compile_ptx()), rt.alloc(4 * 5), rt.new_stream()
     for i in range(5):

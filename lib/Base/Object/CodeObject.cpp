@@ -112,8 +112,8 @@ std::string readName(const Node &node) { return node.asString(); }
 abi::LaunchInfo readLaunchInfo(const Node &node) {
   abi::LaunchInfo info;
   info.version = node["version"].asU32();
-  if (info.version != abi::noteVersion)
-    throw FormatError("its launch note has version " + std::to_string(info.version) + ", and this runtime reads " +
+  if (info.version < 1 || info.version > abi::noteVersion)
+    throw FormatError("its launch note has version " + std::to_string(info.version) + ", and this runtime reads 1 to " +
                       std::to_string(abi::noteVersion) + "; compile it again with this ptx2amd");
   info.kernels = readEach(node["kernels"], readKernel);
   info.variables = readEach(node["variables"], readVariable);

@@ -12,7 +12,8 @@ namespace ptx2amd::abi {
 
 inline constexpr std::string_view noteOwner = "ptx2amd";
 inline constexpr uint32_t noteType = 1;
-inline constexpr uint32_t noteVersion = 1;
+/// From 2 on, a variant may take only some blocks, which a reader of 1 would not notice. A note of 1 reads as it is.
+inline constexpr uint32_t noteVersion = 2;
 
 /// Larger parameter blocks are passed indirectly: HIP takes 4 KiB, and the hidden arguments need part of that.
 inline constexpr uint32_t maxDirectParamBytes = 3584;
