@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support import matrices as mx
-from support import nvidia
+from support import nvidia, paths
 from support.cuda import CudaError
 from support.tensor_maps import ELEMENTS, Map
 
@@ -63,7 +63,8 @@ def loaded(tensor, data, places):
     if tensor.element.startswith("tf32"):
         words = values.view(np.uint32)
         rounded = words + 0xFFF + (words >> 13 & 1) & 0xFFFFE000
-        words[:] = np.where(np.isfinite(words.view(np.float32)), rounded, words)
+        rounded[np.isnan(words.view(np.float32))] = 0x7FFFE000
+        words[:] = np.where(places[::4] >= 0, rounded, words)
     return values
 
 
@@ -123,6 +124,8 @@ def test_load(gpu, name):
 
 @pytest.mark.parametrize("name", TILES)
 def test_store(gpu, name):
+    if name == "ragged" and paths.ON_NVIDIA:
+        pytest.skip("there, a store goes on past a row's end to a multiple of 16 bytes, unlike the manual")
     check_store(gpu, *TILES[name])
 
 

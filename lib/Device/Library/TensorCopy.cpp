@@ -17,7 +17,8 @@ constexpr uint32_t waveBatch = 8, blockBatch = 4;
 uint32_t fillWord(const TensorMap &map) { return map.fillsWithNaN ? 0x7ff77ff7 : 0; }
 
 uint32_t roundedToTf32(uint32_t bits) {
-  return (bits & exponentBits) == exponentBits ? bits : (bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU;
+  bool isNaN = (bits & INT32_MAX) > exponentBits;
+  return (isNaN ? INT32_MAX : bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU;
 }
 
 template <typename To, typename From> INLINE void copyBytes(To *to, From *from, uint32_t count) {
