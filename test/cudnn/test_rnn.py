@@ -177,7 +177,7 @@ def test_training_and_inference(dnn, network):
     dnn.RNNBackwardWeights_v8(
         n.descriptor, ADD, n.device_lengths, n.x_descriptor, x, *hx, n.y_descriptor, y, n.bytes, dw, *spaces
     )
-    dx.check(n.arranged(gradient_of(0), 0), 8)
+    dx.check(n.arranged(gradient_of(0), PADDING), 8)
     dhx.check(gradient_of(1), 8)
     if n.cell == LSTM:
         dcx.check(gradient_of(2), 8)

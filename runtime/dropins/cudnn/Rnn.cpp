@@ -93,7 +93,8 @@ public:
       }
       dropOut(work, layer, gradientOf(layer));
     }
-    arrange(work, {.isOutput = true, .fillsPadding = true}, xDesc, dx, gradientOf(0));
+    arrange(work, {.isOutput = true, .fillsPadding = true, .padding = xDesc.padding.value_or(0)}, xDesc, dx,
+            gradientOf(0));
   }
 
   void addWeightGradients(Work &work, void *gradients) const {
