@@ -122,6 +122,8 @@ def configurations(dnn, *operations):
 def execute(dnn, operations, tensors):
     """`tensors` are by their numbers."""
     _, choices = configurations(dnn, *operations)
+    if paths.ON_NVIDIA and not choices:
+        pytest.skip("NVIDIA's library has no engine")
     plan = Node(dnn, 5, {400: (api.HANDLE, dnn.handle), 401: (DESCRIPTOR, choices[0])})
     workspace, _ = dnn.space(plan.integer(402))
     addresses = {1000: (INT64, *tensors), 1001: (api.POINTER, *tensors.values()), 1003: (api.POINTER, workspace)}

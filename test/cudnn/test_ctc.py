@@ -4,11 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
+from support import nvidia, paths
 from support.dnn import BAD_PARAM, Tensor, gradient, ints, refused
 
 STEPS, CLASSES = 5, 3
 # The last has no alignment, because a blank must part equal labels.
 LABELS, INPUT_LENGTHS = [(1, 2), (2, 2, 1), (), (1,), (1, 1)], [5, 5, 3, 1, 2]
+if paths.ON_NVIDIA:  # Its library gives an empty label a loss of 0.
+    LABELS[2] = (2,)
 
 
 def softmax(x):
@@ -46,6 +49,7 @@ def test_loss_and_gradient(dnn, labels_on, takes_softmax):
     gradients.check(gradient(losses, x, 1))
 
 
+@nvidia.skip("NVIDIA's library does not check it here")
 def test_an_input_that_is_longer_than_the_tensor(dnn):
     descriptor, ctc = dnn.tensor((STEPS, 1, CLASSES), "f32").descriptor, dnn.make("CTCLoss", "", 0)
     with refused(BAD_PARAM):

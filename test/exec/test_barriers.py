@@ -104,6 +104,7 @@ def test_a_trap_ends_the_wait_at_many_counted_barriers(fresh_gpu, threads):
     assert raised.value.status == 719
 
 
+@nvidia.skip("there, a count that is never reached can hang")
 def test_exit_releases_a_counted_barrier(gpu):
     code = f"{put()} setp.ge.u32 %p, %rank, 32; @%p exit; bar.sync 3, 96; {get(64)}"
     assert run(gpu, code, 96) == inputs(96)[64:] + [0] * 64

@@ -86,6 +86,7 @@ class Program:
 
     def load(self, depth, counters):
         (ptx, python), value, cache = self.address(counters), self.value(), self.rng.choice(["", ".nc"])
+        cache = "" if paths.ON_NVIDIA else cache  # There, it may miss the kernel's own stores.
         ptx += f"ld.global{cache}.u32 %x, [%at]; mad.lo.u32 %{value}, %{value}, 3, %x;"
         self.emit(depth, ptx, f"{value} = {value} * 3 + {python} & MASK")
 

@@ -1,8 +1,10 @@
 """Before PTX 3.0, .local and .reg variables may stand at module scope. Each thread has one copy for all functions."""
 
 import numpy as np
+from support import nvidia
 
 THREADS = range(70)
+NEEDS_ABI = nvidia.skip("with such variables, ptxas takes no recursion and no indirect call")
 
 MODULE = """.version 2.3
 .target sm_20
@@ -51,6 +53,7 @@ def test_registers_of_every_kind(gpu):
     assert run(gpu, top, body) == [1001 * t + (7 if t % 2 else 107) if t < 50 else 5000 + t for t in THREADS]
 
 
+@NEEDS_ABI
 def test_recursion_shares_a_register(gpu):
     top = """.reg .u32 total;
         .func sum(.reg .u32 n) {
@@ -62,6 +65,7 @@ def test_recursion_shares_a_register(gpu):
     assert run(gpu, top, body) == [(9, 91, 912, 9123)[t % 4] for t in THREADS]
 
 
+@NEEDS_ABI
 def test_an_indirect_call_with_many_targets(gpu):
     top = ".reg .u32 total;" + "".join(f".func add{i}() {{ add.u32 total, total, {100 * i}; }}" for i in range(10))
     top += ".global .u64 table[10] = {" + ", ".join(f"add{i}" for i in range(10)) + "};"

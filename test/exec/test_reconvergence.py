@@ -71,6 +71,7 @@ def test_the_warp_is_whole_after_the_loop(gpu, header, shape):
     assert run(gpu, header, SHAPES[shape] + company(header)) == [ALL] * THREADS
 
 
+@nvidia.skip("there, the two loops become one, and the lanes stay apart")
 @HEADERS
 @pytest.mark.parametrize("between", ["", "bra.uni TAKE;"])
 def test_the_loop_is_the_first_thing_in_another(gpu, header, between):
