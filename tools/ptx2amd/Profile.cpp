@@ -22,7 +22,7 @@ struct Profile : Verb {
     program.declare(options);
     options.footer("Usage: ptx2amd profile [OPTIONS] -- PROGRAM [ARGUMENT...]\n\n"
                    "Example:\n"
-                   "  nvcc -cudart shared -lineinfo app.cu -o app && ptx2amd profile --html app.html -- ./app");
+                   "  nvcc -lineinfo app.cu -o app && ptx2amd profile --html app.html -- ./app");
   }
 
   int show(const std::string &path) const {
