@@ -143,7 +143,7 @@ void cuFuncSetSharedMemConfig(CUfunction function, int config) {
 void cuFuncLoad(CUfunction function) { LoadedFunction loaded(function); }
 void cuFuncIsLoaded(int *state, CUfunction function) {
   std::shared_ptr<Function> found = Functions::get(function);
-  deref(state) = found->info().has_code || (found->special && found->special->info().has_code);
+  deref(state) = found->general.hasCode() || (found->special && found->special->hasCode());
 }
 
 void cuFuncGetModule(CUmodule *module, CUfunction function) {

@@ -14,30 +14,34 @@ uint64_t volume(std::span<const uint32_t, 3> block) { return uint64_t(block[0]) 
 
 bool takes(const Build &build, std::span<const uint32_t, 3> block) {
   const ptx2amd_kernel_info &info = build.info();
-  if (!info.has_code)
+  if (!build.hasCode())
     return std::ranges::equal(build.blocks.shape, block);
   return volume(block) <= info.max_threads && block[0] % info.width_unit == 0 &&
          (!info.required_block[0] || std::ranges::equal(info.required_block, block));
 }
 
 bool needsCompiling(const Build &build, const Module &module) {
-  return !build.info().has_code && !build.info().refusal && module.origin;
+  return !build.hasCode() && !build.info().refusal && module.origin;
 }
 
 /// Only one compilation is specialised, so that a kernel with ever new blocks is compiled twice at most.
 bool maySpecialise(const Function &function, uint64_t threads) {
   const Build &general = function.general;
-  if (function.special || general.info().has_code || general.pending.valid() || general.failure)
+  if (function.special || general.hasCode() || general.pending.valid() || general.failure)
     return false;
   std::shared_ptr<Module> module = function.module.lock();
   return module && needsCompiling(general, *module) && !general.info().required_block[0] && threads &&
          threads <= general.info().max_threads;
 }
 
+void specialise(Function &function, const Blocks &blocks) {
+  function.special = Build{.kernel = function.general.kernel, .blocks = blocks, .borrowsKernel = true};
+}
+
 /// A block that would run the dispatched copy is worth a second compilation, unless a warm cache has promised none.
 void avoidDispatchedCopy(Function &function, const ptx2amd_launch_config &launch) {
   const Build &general = function.general;
-  if (!general.origin || function.special || function.toldOccupancy || !general.info().has_code ||
+  if (!general.origin || function.special || function.toldOccupancy || !general.hasCode() ||
       launch.block[0] % general.info().lock_step_width == 0 || !volume(launch.block) || !takes(general, launch.block) ||
       std::exchange(function.metDispatchedCopy, true))
     return;
@@ -46,8 +50,7 @@ void avoidDispatchedCopy(Function &function, const ptx2amd_launch_config &launch
   if (!module || (general.origin == jit::Result::Cached &&
                   !module->source->program->hasCached(function.context->device.info->target, function.name, blocks)))
     return;
-  function.special = Build{.kernel = general.kernel, .blocks = blocks, .withoutCode = general.info()};
-  function.special->withoutCode->has_code = 0;
+  specialise(function, blocks);
 }
 
 void compile(const Function &function, Build &build, Module &module) {
@@ -68,19 +71,19 @@ void compile(const Function &function, Build &build, Module &module) {
     build.pending = {};
     throw;
   }
-  if (build.info().has_code) // Another thread got here first.
+  if (build.hasCode()) // Another thread got here first.
     return;
   build.pending = {};
   build.kernel = module.addKernel(object, function.name);
   build.origin = origin;
-  build.withoutCode.reset();
+  build.borrowsKernel = false;
 }
 
 } // namespace
 
 Build &Function::buildFor(const ptx2amd_launch_config &launch) {
   if (maySpecialise(*this, volume(launch.block)))
-    special = Build{general.kernel, {.shape = std::to_array(launch.block)}};
+    specialise(*this, {.shape = std::to_array(launch.block)});
   avoidDispatchedCopy(*this, launch);
   if (!special || !takes(*special, launch.block))
     return general;
@@ -91,7 +94,7 @@ Build &Function::buildFor(const ptx2amd_launch_config &launch) {
 Build &Function::buildForOccupancy(uint32_t threads) {
   toldOccupancy = true;
   if (threads % warpSize == 0 && maySpecialise(*this, threads))
-    special = Build{general.kernel, {.wholeWarps = threads}};
+    specialise(*this, {.wholeWarps = threads});
   return special && threads <= special->blocks.wholeWarps && threads % warpSize == 0 ? *special : general;
 }
 
@@ -100,7 +103,7 @@ std::shared_ptr<Module> Function::load(Build &build) {
   require(owner != nullptr, CUDA_ERROR_INVALID_HANDLE);
   if (needsCompiling(build, *owner))
     compile(*this, build, *owner);
-  if (const ptx2amd_kernel_info &loaded = build.info(); !loaded.has_code)
+  if (const ptx2amd_kernel_info &loaded = build.info(); !build.hasCode())
     fail(loaded.refusal ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU,
          "the kernel '" + name +
              "' has no code: " + (loaded.refusal ? loaded.refusal : "it was left out of the object"));
@@ -117,7 +120,7 @@ std::shared_ptr<Module> Function::startLoading(Build &build) {
       Unlocked unlocked;
       return owner->source->program->startKernel(context->device.info->target, name, build.blocks);
     }();
-    if (!build.pending.valid() && !build.info().has_code) { // Or another thread got here first.
+    if (!build.pending.valid() && !build.hasCode()) { // Or another thread got here first.
       build.pending = std::async(std::launch::deferred, std::move(started.finish));
       build.pendingSince = start;
       if (started.accepted)

@@ -101,7 +101,7 @@ bool mayJoinBacklog(const KernelLaunch &launch, const Build &build, const Stream
   bool hasClusters = info.needs_cluster || info.required_cluster[0] || clusterOf(launch) != Cluster();
   return !nearCapture && !hasClusters && !launchesBlock() && !launch.config.cooperative && hasValidShape(launch) &&
          (!info.required_block[0] || std::ranges::equal(info.required_block, launch.config.block)) &&
-         launch.config.shared_bytes <= (info.has_code ? info.max_dynamic_shared_bytes : sharedWithoutOptIn);
+         launch.config.shared_bytes <= (build.hasCode() ? info.max_dynamic_shared_bytes : sharedWithoutOptIn);
 }
 
 void submitLaunch(const CUlaunchConfig &config, CUfunction function, void **arguments, void **extra) {
@@ -122,12 +122,12 @@ void submitLaunch(const CUlaunchConfig &config, CUfunction function, void **argu
     require((Events::get(event)->flags & (CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)) == CU_EVENT_DISABLE_TIMING);
   Function &kernel = *launch.function;
   Build &build = kernel.buildFor(launch.config);
-  bool mayWait = (hasBacklog() || !build.info().has_code) && events.empty() && mayJoinBacklog(launch, build, *stream);
+  bool mayWait = (hasBacklog() || !build.hasCode()) && events.empty() && mayJoinBacklog(launch, build, *stream);
   std::shared_ptr<Module> module = mayWait ? kernel.startLoading(build) : kernel.load(build);
   checkSharedLimit(kernel, build, launch.config);
   // Graphs must not use references, so a capture has nothing to record.
   std::shared_ptr<References> references = stream->capture ? nullptr : module->references;
-  if (mayWait && !references && (!build.info().has_code || hasBacklog()))
+  if (mayWait && !references && (!build.hasCode() || hasBacklog()))
     return addToBacklog(std::move(launch), std::move(stream));
   if (hasBacklog()) {
     finishBacklog();
@@ -158,7 +158,7 @@ void checkHasClusters(const Function &function, const Cluster &cluster) {
 
 uint32_t sharedRoom(const Build &build) {
   constexpr uint32_t mostStatic = 48 << 10;
-  return build.info().has_code ? build.info().max_dynamic_shared_bytes : abi::maxSharedBytes - mostStatic;
+  return build.hasCode() ? build.info().max_dynamic_shared_bytes : abi::maxSharedBytes - mostStatic;
 }
 
 void checkSharedFits(const Function &function, const Build &build, uint32_t bytes) {

@@ -41,10 +41,11 @@ struct Build {
   int failure = 0;
   std::shared_future<jit::Result> pending; ///< Between startLoading() and load(). Whoever asks first does the waiting.
   uint64_t pendingSince = 0;
-  std::optional<jit::Result::Status> origin;      ///< Unless it was compiled ahead of time.
-  std::optional<ptx2amd_kernel_info> withoutCode; ///< Until it is loaded, if `kernel` is another build's.
+  std::optional<jit::Result::Status> origin; ///< Unless it was compiled ahead of time.
+  bool borrowsKernel = false; ///< Until it is loaded, `kernel` is another build's, whose code does not count.
 
-  const ptx2amd_kernel_info &info() const { return withoutCode ? *withoutCode : *ptx2amd_kernel_get_info(kernel); }
+  const ptx2amd_kernel_info &info() const { return *ptx2amd_kernel_get_info(kernel); }
+  bool hasCode() const { return !borrowsKernel && info().has_code; }
 };
 
 struct Function {
