@@ -117,6 +117,8 @@ void choose(Function &kernel, const PassContext &context) {
   unsigned widest = pairsWarps(kernel, context.target) ? context.target.waveSize() : warp::warpSize;
   if (kernel.hasMetadata("reqd_work_group_size") || rowUnitOf(kernel) >= widest)
     return dispatch(kernel, context, *obstacle, 0);
+  if (obstacle->isInEveryBlock(context.target))
+    return dispatch(kernel, context, *obstacle, likelyUnit(kernel, widest));
   std::optional<Obstacle> left;
   for (unsigned unit = std::max(warp::warpSize, 2 * rowUnitOf(kernel)); unit <= widest; unit *= 2) {
     left = ObstacleAnalysis(kernel, context, unit).firstObstacle();

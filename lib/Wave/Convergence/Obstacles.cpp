@@ -24,6 +24,11 @@ constexpr size_t copyAllowance = 2000;
 
 bool isAligned(const CallInst &barrier) { return cast<ConstantInt>(barrier.getArgOperand(BarrierAligned))->isOne(); }
 
+bool countsWholeWaves(const CallInst &barrier, const Target &target) {
+  const auto *threads = dyn_cast<ConstantInt>(barrier.getArgOperand(BarrierThreads));
+  return threads && threads->getZExtValue() % target.waveSize() == 0;
+}
+
 /// Whether a lane at `other` can complete the warp operation at which another waits at `site`.
 bool mayMeet(const CallInst &site, const Instruction &other) {
   const auto *call = dyn_cast<CallInst>(&other);
@@ -41,6 +46,10 @@ const Split *findSplit(ArrayRef<Split> splits, unsigned place, const BitVector &
 }
 
 } // namespace
+
+bool Obstacle::isInEveryBlock(const Target &target) const {
+  return kind == PairedWarps && !countsWholeWaves(*cast<CallInst>(where), target);
+}
 
 ObstacleAnalysis::ObstacleAnalysis(Function &kernel, const PassContext &context, unsigned rowUnit, BlockSet blocks)
     : kernel(kernel), context(context), rowUnit(rowUnit), dispatched(std::move(blocks)),
@@ -60,9 +69,8 @@ bool ObstacleAnalysis::isHardwareBarrier(const Instruction &inst) const {
 
 /// Whether both warps of a wave arrive together, and are released together.
 bool ObstacleAnalysis::takesWholeWaves(const CallInst &barrier) const {
-  const auto *threads = dyn_cast<ConstantInt>(barrier.getArgOperand(BarrierThreads));
   auto runsApart = [&](const Split &split) { return split.running == places.of(barrier.getParent()); };
-  return isWarpgroupBarrier(barrier) || (threads && threads->getZExtValue() % context.target.waveSize() == 0 &&
+  return isWarpgroupBarrier(barrier) || (countsWholeWaves(barrier, context.target) &&
                                          !waveDivergence.variesId(barrier) && none_of(waveSplits, runsApart));
 }
 

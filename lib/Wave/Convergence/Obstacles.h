@@ -18,6 +18,9 @@ struct Obstacle {
   enum Kind { SplitSite, SplitBarrier, OverlappingMasks, Spin, PairedWarps, BusyExit } kind;
   const llvm::Instruction *where;
   const llvm::Instruction *branch = nullptr; ///< Where the lanes part, if that is known.
+
+  /// Whether it stands however the block's threads are arranged.
+  bool isInEveryBlock(const Target &target) const;
 };
 
 using Obstacles = llvm::SmallVector<Obstacle>;
