@@ -8,11 +8,10 @@ target_link_libraries(ptx2amd-verbs PUBLIC ptx2amd-driver ptx2amd-inspect
 ptx2amd_precompile(ptx2amd-verbs llvm)
 set_source_files_properties(SelfTest.cpp PROPERTIES COMPILE_DEFINITIONS PTX2AMD_VERSION="${PROJECT_VERSION}")
 
-# Optimising CLI11 costs much build time and gains nothing.
+# CLI11 cannot use the precompiled header.
 add_library(ptx2amd-main OBJECT Main.cpp)
 target_link_libraries(ptx2amd-main PRIVATE CLI11::CLI11 ptx2amd-llvm)
 target_compile_definitions(ptx2amd-main PRIVATE PTX2AMD_VERSION="${PROJECT_VERSION}")
-target_compile_options(ptx2amd-main PRIVATE -O0)
 
 add_executable(ptx2amd)
 target_link_libraries(ptx2amd PRIVATE ptx2amd-main ptx2amd-verbs)
