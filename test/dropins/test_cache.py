@@ -46,6 +46,47 @@ def test_the_key_covers_the_compiler(installation):
         assert run(*command) + run(*command) == ["compiled", "cached"]
 
 
+# The options are those by which libcudart names the kernel and the block that it is about to launch.
+LOAD_FOR_A_KERNEL = """
+from ctypes import *
+cuda, context, library, kernel = CDLL("libcuda.so.1"), c_void_p(), c_void_p(), c_void_p()
+ptx = b'''.version 8.0 .target sm_80 .global .u32 x = 6;
+.entry k() { .reg .b32 %r; ld.u32 %r, [x]; mul.lo.u32 %r, %r, 7; st.u32 [x], %r; }'''
+assert not (cuda.cuInit(0) or cuda.cuCtxCreate_v2(byref(context), 0, 0))
+options, values = (c_int * 2)(0x70747801, 0x70747802), (c_char_p * 2)(b"k", bytes((c_int * 3)(1, 1, 1)))
+assert not cuda.cuLibraryLoadData(byref(library), ptx, None, None, 0, options, values, 2)
+assert not cuda.cuLibraryGetKernel(byref(kernel), library, b"k")
+assert not cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+assert not cuda.cuLibraryGetGlobal(byref(x := c_void_p()), None, library, b"x")
+assert not cuda.cuMemcpyDtoH_v2(byref(value := c_int()), x, c_size_t(4)) and value.value == 42
+"""
+
+
+def test_one_process_makes_the_base_and_the_first_kernel(installation, cache, tmp_path):
+    install_compiler, command = installation
+    log = tmp_path / "log"
+    install_compiler(f"""case "$*" in *--base-fd=*) $FIRST;; esac
+echo >> "{log}"; exec "{paths.PTX2AMD}" "$@" """)
+
+    def run_cold(first):
+        log.write_text("")
+        shutil.rmtree(cache, ignore_errors=True)
+        execute(*command[:-1], sys.executable, "-c", LOAD_FOR_A_KERNEL, FIRST=first, PTX2AMD_SPLIT=1)
+        return len(log.read_text()), [entry.read_bytes() for entry in entries(cache)]
+
+    processes, objects = run_cold("true")
+    assert processes == 1 and len(objects) == 2
+    assert run_cold("exit 1") == (2, objects)
+
+
+def test_a_base_with_a_mistake_stops_the_compiler_before_the_kernel(tmp_path):
+    (source := tmp_path / "kernel.ptx").write_text(many_kernels(1))
+    (tmp_path / "base.ptx").write_text(many_kernels(1) + "mistake")
+    options = [f"--base-input={tmp_path / 'base.ptx'}", "--base-fd=1", "--accepted-fd=1"]
+    done = execute(paths.PTX2AMD, source, "--arch=gfx1200", "-o", tmp_path / "out", *options, check=False)
+    assert (done.returncode, done.stdout) == (1, "") and "base.ptx" in done.stderr
+
+
 def test_a_long_compilation_is_named_and_a_short_one_is_not(program, installation):
     assert execute(program, PTX2AMD_PROGRESS="").stderr == ""
     install_compiler, command = installation

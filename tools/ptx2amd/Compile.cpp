@@ -99,13 +99,14 @@ public:
 private:
   driver::Options driverOptions() const;
   std::string outputPath(Emit kind) const;
+  bool compileBase(driver::Options options) const;
   int compile();
 
-  std::vector<std::string> inputs, inputNames, archs, kernels, llvmOptions;
+  std::vector<std::string> inputs, inputNames, baseInputs, archs, kernels, llvmOptions;
   std::string probes, block;
   std::string output, emit = "obj", optLevel = "3", variables = "define", codeObjectVersion;
   ReportOption report;
-  uint64_t jobs = 0, acceptedFd = 0, wholeWarps = 0;
+  uint64_t jobs = 0, acceptedFd = 0, baseFd = 0, wholeWarps = 0;
   bool check = false, keepGoing = false, sharedInGlobal = false, debugInfo = false, remarks = false, timeReport = false;
   bool overflowOnly = false, clusters = false;
   bool lineTables = false, listTargets = false, listForms = false, printForms = false, supportTable = false;
@@ -136,6 +137,8 @@ void Compile::declare(Options &options) {
   options.option("--input-name", inputNames, "NAME",
                  "What messages and line tables call an input; one for each, in order");
   options.option("--accepted-fd", acceptedFd, "N", "Write a byte to this descriptor once the PTX has been accepted");
+  options.option("--base-input", baseInputs, "FILE", "First compile the variables of this file; one for each input");
+  options.option("--base-fd", baseFd, "N", "Write that object to this descriptor");
   options.choice("--variables", variables, {"define", "import", "only"}, "What to do with module variables");
   options.choice("--code-object-version", codeObjectVersion, {"5", "6"}, "The default is 5 where the target allows");
   options.option("-j,--jobs", jobs, "N", "The number of threads; the default is one for each core");
@@ -210,15 +213,38 @@ std::string Compile::outputPath(Emit kind) const {
   return path;
 }
 
+/// Returns whether it went without a message. If not, the runtime compiles the base object alone, and shows them.
+bool Compile::compileBase(driver::Options options) const {
+  options.variables = LiftOptions::Only;
+  options.kernels = {};
+  options.blocks = {};
+  options.lineTables = false;
+  options.onAccepted = nullptr;
+  Diagnostics diagnostics(errs());
+  uint64_t printed = errs().tell();
+  driver::Result result = driver::compile(baseInputs, options, diagnostics);
+  if (result.status != driver::Status::Success || errs().tell() != printed)
+    return false;
+  raw_fd_ostream out(baseFd, /*shouldClose=*/false, /*unbuffered=*/true);
+  out << result.output;
+  bool written = !out.has_error();
+  out.clear_error();
+  return written && backend::initializeLlvm(llvmOptions); // lld has reset LLVM's options.
+}
+
 int Compile::compile() {
   if (inputs.empty())
     throw UsageError{"no input files; see 'ptx2amd --help'"};
+  if (baseInputs.empty() != !baseFd)
+    throw UsageError{"--base-input and --base-fd go together"};
   TimeReport times;
   driver::Options options = driverOptions();
   options.times = timeReport ? &times : nullptr;
   std::string path = options.emit == Emit::Nothing ? "" : outputPath(options.emit);
   if (!backend::initializeLlvm(llvmOptions))
     return BadUsage;
+  if (!baseInputs.empty() && !compileBase(options))
+    return fail("the base object was not written");
 
   Diagnostics diagnostics(errs());
   driver::Result result = driver::compile(inputs, options, diagnostics);

@@ -84,7 +84,8 @@ public:
   const std::string &name() const;
   Result compileWhole(const std::string &target) const;
   /// The whole program, unless it is split: its kernels then have neither code nor a refusal.
-  /// A kernel that is sure to be wanted next is compiled meanwhile, if a core is idle.
+  /// A kernel that is sure to be wanted next is started too: in the same process if the base is small, or else on an
+  /// idle core.
   Result compileBase(const std::string &target, const std::string &nextKernel = "", const Blocks &blocks = {}) const;
   /// Code for any block serves instead, if the cache has that or it is being compiled.
   Result compileKernel(const std::string &target, const std::string &kernel, const Blocks &blocks = {}) const;

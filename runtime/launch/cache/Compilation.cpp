@@ -81,6 +81,14 @@ bool isStillInstalled(const Request &request) try {
   return false;
 }
 
+void store(const Request &request, Result &result) {
+  // An upgrade between naming the compiler and running it must not store new code under the old name.
+  // Nor may a kernel stay refused because memory ran out once.
+  bool lasting = result.ok() && result.log.find("[internal-error]") == result.log.npos;
+  result.inCache =
+      lasting && isStillInstalled(request) && request.cache.store(request.key, {result.object, result.log});
+}
+
 } // namespace
 
 std::string identifyCompiler(const std::filesystem::path &compiler) {
@@ -92,20 +100,25 @@ std::string identifyCompiler(const std::filesystem::path &compiler) {
          std::to_string(std::filesystem::last_write_time(compiler).time_since_epoch().count());
 }
 
-Compilation::Compilation(Request wanted, const std::vector<Unit> &units, const Texts &texts)
+Compilation::Compilation(Request wanted, const std::vector<Unit> &units, const Texts &texts, const Texts &baseTexts)
     : request(std::move(wanted)), output(memoryFile()), log(memoryFile()) {
   std::vector<std::string> command{request.compiler};
   command.insert(command.end(), request.flags.begin(), request.flags.end());
   std::vector<File> inherited;
-  for (size_t index = 0; index < units.size(); ++index) {
-    inherited.push_back(memoryFile(*texts[index]));
+  auto handOver = [&](File file) { return std::to_string(inherited.emplace_back(std::move(file)).get()); };
+  for (size_t index = 0; index < units.size(); ++index)
     command.insert(command.end(),
-                   {"--input-name=" + units[index].name, "/proc/self/fd/" + std::to_string(inherited.back().get())});
+                   {"--input-name=" + units[index].name, "/proc/self/fd/" + handOver(memoryFile(*texts[index]))});
+  for (const auto &text : baseTexts)
+    command.push_back("--base-input=/proc/self/fd/" + handOver(memoryFile(*text)));
+  if (!baseTexts.empty()) {
+    File copy = clearOfStandard(base.emplace(memoryFile()));
+    throwIfFailed(!copy, "cannot make a file in memory");
+    command.push_back("--base-fd=" + handOver(std::move(copy)));
   }
   auto [ours, theirs] = makePipe();
   lifeline.emplace(std::move(ours));
-  command.push_back("--accepted-fd=" + std::to_string(theirs.get()));
-  inherited.push_back(std::move(theirs));
+  command.push_back("--accepted-fd=" + handOver(std::move(theirs)));
   child = spawn(command, inherited, output, log);
 }
 
@@ -140,11 +153,19 @@ const Result &Compilation::result() {
     result.log += std::string("ptx2amd: error: the compiler was stopped: ") + strsignal(WTERMSIG(status)) + "\n";
   if (status || result.object.empty())
     result.status = WIFEXITED(status) && WEXITSTATUS(status) <= 1 ? Result::BadInput : Result::CompilerFailed;
-  // An upgrade between naming the compiler and running it must not store new code under the old name.
-  // Nor may a kernel stay refused because memory ran out once.
-  bool lasting = result.ok() && result.log.find("[internal-error]") == result.log.npos;
-  result.inCache =
-      lasting && isStillInstalled(request) && request.cache.store(request.key, {result.object, result.log});
+  store(request, result);
+  return result;
+}
+
+std::optional<Result> Compilation::awaitBase(const Request &forBase) {
+  // The compiler comes to the rest of the PTX only once it has written all of the base object.
+  while (!accepted && !waitFor(std::chrono::milliseconds(25))) {
+  }
+  Result result{Result::Compiled, accepted ? base->read() : ""};
+  base.reset();
+  if (result.object.empty())
+    return std::nullopt;
+  store(forBase, result);
   return result;
 }
 

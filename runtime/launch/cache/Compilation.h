@@ -25,7 +25,8 @@ std::string identifyCompiler(const std::filesystem::path &compiler);
 class Compilation {
 public:
   /// Starts the compiler on `texts`, under the names of `units`. Throws std::system_error.
-  Compilation(Request request, const std::vector<Unit> &units, const Texts &texts);
+  /// Given `baseTexts`, it first makes the module's base object from those.
+  Compilation(Request request, const std::vector<Unit> &units, const Texts &texts, const Texts &baseTexts = {});
   /// Stops the compiler if it still runs.
   ~Compilation();
 
@@ -38,10 +39,13 @@ public:
   std::chrono::nanoseconds processorTime() const { return worked; }
   /// Once it has ended. The first call stores a good result in the cache.
   const Result &result();
+  /// Waits for the base object, and stores it for that request. There is none if the compiler had anything to report.
+  std::optional<Result> awaitBase(const Request &forBase);
 
 private:
   Request request;
   File output, log;
+  std::optional<File> base;
   std::optional<Lifeline> lifeline;
   bool accepted = false;
   pid_t child = 0;

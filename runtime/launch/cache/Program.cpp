@@ -16,6 +16,8 @@ namespace {
 
 /// Below this size, starting the compiler for each kernel costs more than compiling those that are never used.
 constexpr uint64_t splitBytes = 64 << 10;
+/// Up to this size, starting the compiler is most of what a base object costs.
+constexpr uint64_t smallBaseBytes = 512 << 10;
 
 std::string_view setting(const char *variable) {
   const char *value = std::getenv(variable);
@@ -34,6 +36,13 @@ std::string flagFor(const Blocks &blocks) {
   auto [x, y, z] = blocks.shape;
   return blocks.wholeWarps ? "--whole-warps=" + std::to_string(blocks.wholeWarps)
                            : "--block=" + std::to_string(x) + ',' + std::to_string(y) + ',' + std::to_string(z);
+}
+
+uint64_t sizeOf(const Texts &texts) {
+  uint64_t bytes = 0;
+  for (const auto &text : texts)
+    bytes += text->size();
+  return bytes;
 }
 
 /// The outlines that were used last. Each holds its program's text, so only some can stay.
@@ -156,8 +165,15 @@ public:
       return compileWhole(std::move(request), *source);
     // A caller that hands over PTX expects its errors now. A program's own kernels are checked when they are used.
     Texts texts = options.keepGoing ? source->excerptForBase() : source->texts;
+    bool goesWithKernel = !nextKernel.empty() && sizeOf(texts) <= smallBaseBytes;
+    if (std::unique_ptr<Compilation> both =
+            goesWithKernel ? startAhead(target, nextKernel, blocks, *source, texts) : nullptr)
+      if (std::optional<Result> result = both->awaitBase(request)) {
+        LookAhead::expect(std::move(both));
+        return std::move(*result);
+      }
     Awaited awaited(start(std::move(request), {"--variables=only"}, texts), units.front().name, options);
-    if (!nextKernel.empty() && hasIdleCore())
+    if (!nextKernel.empty() && !goesWithKernel && hasIdleCore())
       LookAhead::expect(startAhead(target, nextKernel, blocks, *source));
     return awaited.finish();
   }
@@ -259,11 +275,12 @@ private:
     return Result{Result::Cached, std::move(entry->object), std::move(entry->warnings), /*inCache=*/true};
   }
 
-  std::unique_ptr<Compilation> start(Request request, std::vector<std::string> flags, const Texts &texts) const {
+  std::unique_ptr<Compilation> start(Request request, std::vector<std::string> flags, const Texts &texts,
+                                     const Texts &baseTexts = {}) const {
     if (options.inBatch)
       flags.emplace_back("-j1");
     request.flags.insert(request.flags.begin(), flags.begin(), flags.end());
-    return std::make_unique<Compilation>(std::move(request), units, texts);
+    return std::make_unique<Compilation>(std::move(request), units, texts, baseTexts);
   }
 
   /// With line tables a fault can name its line. The copy of the PTX is for listings.
@@ -273,17 +290,19 @@ private:
         .finish();
   }
 
-  std::unique_ptr<Compilation> startKernel(Request request, const std::string &name, const Outline &source) const {
+  std::unique_ptr<Compilation> startKernel(Request request, const std::string &name, const Outline &source,
+                                           const Texts &baseTexts = {}) const {
     // Added code joins an object that was made from this very text, and must number functions as that did.
     return start(std::move(request), {"--variables=import", "--kernel=" + name, "--line-tables"},
-                 options.addsToObject() || !splits(source) ? source.texts : source.excerptFor(name));
+                 options.addsToObject() || !splits(source) ? source.texts : source.excerptFor(name), baseTexts);
   }
 
   /// Null if the kernel is in the cache, or cannot be started now: nobody has asked for it yet.
   std::unique_ptr<Compilation> startAhead(const std::string &target, const std::string &name, const Blocks &blocks,
-                                          const Outline &source) const try {
-    return hasCached(target, name, blocks) ? nullptr
-                                           : startKernel(requestsFor(target, name, blocks).front(), name, source);
+                                          const Outline &source, const Texts &baseTexts = {}) const try {
+    return hasCached(target, name, blocks)
+               ? nullptr
+               : startKernel(requestsFor(target, name, blocks).front(), name, source, baseTexts);
   } catch (const std::system_error &) {
     return nullptr;
   }
