@@ -8,8 +8,8 @@ namespace ptx2amd::lower {
 PassFunction defineUndefined;
 PassFunction lowerClusters;
 PassFunction expandFloatOps;
-PassFunction foldApproximations;
 PassFunction chooseFloatModes;
+PassFunction holdApproximations;
 PassFunction canonicalizeNaNs;
 PassFunction shareDivisors;
 PassFunction finishFloatOps;

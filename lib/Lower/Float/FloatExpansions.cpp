@@ -91,56 +91,20 @@ Value *expandBoundedFma(IRBuilderBase &b, CallInst &fma) {
   return b.CreateBitCast(b.CreateAdd(bits, b.CreateAShr(f.bitsOf(residual), 31)), t->getType());
 }
 
-/// LLVM folds these two otherwise than the hardware computes them: it keeps subnormals, and loses the sign of zero.
-Value *foldApproximation(IRBuilderBase &b, CallInst &call) {
-  auto *x = dyn_cast_or_null<ConstantFP>(lower::evaluate(call.getArgOperand(0)));
-  if (!x || !isSingle(x))
-    return nullptr;
-  if (call.getIntrinsicID() == Intrinsic::amdgcn_sin)
-    return x->isZero() || x->getValue().isDenormal() ? call.getArgOperand(0) : nullptr;
-  auto flushed = [](float value) { return std::isnormal(value) || !std::isfinite(value) ? value : value * 0; };
-  return number(x, flushed(1 / flushed(x->getValue().convertToFloat())));
-}
-
-bool isHeldApproximation(const Instruction &inst) {
-  const auto *call = dyn_cast<CallInst>(&inst);
-  return call && call->isStrictFP() &&
-         is_contained({Intrinsic::amdgcn_rcp, Intrinsic::amdgcn_sin}, call->getIntrinsicID());
-}
-
-void foldHeld(CallInst &call) {
-  IRBuilder<> b(&call);
-  if (Value *folded = foldApproximation(b, call))
-    replaceAndErase(call, folded);
-}
-
 Value *expand(CallInst &call, const Target &target) {
   IRBuilder<> b(&call);
   Intrinsic::ID id = call.getIntrinsicID();
   if (id == Intrinsic::fma && isBFloat(&call) && worksAround("bfloat-fma"))
     return expandBFloatFma(b, call);
-  if ((id == Intrinsic::amdgcn_rcp || id == Intrinsic::amdgcn_sin) && worksAround("approximation-folds")) {
-    if (isSingle(&call))
-      call.addFnAttr(Attribute::StrictFP); // LLVM then leaves it alone if its operand turns out to be a constant.
-    return foldApproximation(b, call);
-  }
   std::optional<ops::Op> op = ops::opOf(&call);
   if (op == ops::Op::RoundedFma)
     return expandBoundedFma(b, call);
   if (op == ops::Op::NarrowE4m3 || op == ops::Op::NarrowE5m2)
     return expandFp8(b, call.getArgOperand(0), op == ops::Op::NarrowE4m3, target);
-  return nullptr;
+  return foldApproximation(call);
 }
 
 } // namespace
-
-void foldLateApproximations(Function &function) {
-  for (Instruction &inst : make_early_inc_range(instructions(function)))
-    if (isHeldApproximation(inst)) {
-      cast<CallInst>(inst).removeFnAttr(Attribute::StrictFP);
-      foldHeld(cast<CallInst>(inst));
-    }
-}
 
 Constant *evaluate(Value *value) { return evaluate(value, 6); }
 
@@ -164,14 +128,6 @@ bool narrowsToBFloat(const Instruction &inst) {
 void replaceAndErase(Instruction &inst, Value *replacement) {
   inst.replaceAllUsesWith(replacement);
   inst.eraseFromParent();
-}
-
-/// After inlining, and before LLVM can conclude that the reciprocal of a subnormal is finite.
-void foldApproximations(Module &module, const PassContext &) {
-  for (Function &function : module)
-    for (Instruction &inst : make_early_inc_range(instructions(function)))
-      if (isHeldApproximation(inst))
-        foldHeld(cast<CallInst>(inst));
 }
 
 void expandFloatOps(Module &module, const PassContext &context) {

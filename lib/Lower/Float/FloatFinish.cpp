@@ -185,7 +185,7 @@ void finishFloatOps(Module &module, const PassContext &context) {
     // Outside IEEE mode, min and max pass over a signalling NaN as PTX's do, with no instruction to quieten it first.
     if (context.target.generation < Generation::Gfx12)
       function.addFnAttr("amdgpu-ieee", "false");
-    foldLateApproximations(function);
+    releaseApproximations(function);
     for (Instruction &inst : make_early_inc_range(instructions(function)))
       finish(inst);
     limitFusion(function);

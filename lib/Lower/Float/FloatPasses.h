@@ -28,7 +28,9 @@ void replaceAndErase(llvm::Instruction &inst, llvm::Value *replacement);
 /// Whether `inst` is an fptrunc from f32 to bf16.
 bool narrowsToBFloat(const llvm::Instruction &inst);
 
-/// Folds the reciprocals and sines whose operands have become constants since expand-float-ops.
-void foldLateApproximations(llvm::Function &function);
+/// What the hardware gives for a reciprocal or sine of a constant; null for anything else, or if LLVM folds it right.
+llvm::Value *foldApproximation(llvm::CallInst &call);
+/// Undoes hold-approximations, and folds those whose operands have become constants.
+void releaseApproximations(llvm::Function &function);
 
 } // namespace ptx2amd::lower
