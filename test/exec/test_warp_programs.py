@@ -40,10 +40,10 @@ def test_cluster_programs(fresh_gpu, first):
     check(fresh_gpu, first, Clustered)
 
 
-def check(gpu, first, kind):
-    programs = {f"seed{seed}": generate(seed, kind) for seed in range(first, first + PER_MODULE)}
+def check(gpu, first, kind, count=PER_MODULE, chosen_levels=None):
+    programs = {f"seed{seed}": generate(seed, kind) for seed in range(first, first + count)}
     ptx = kind.header + "".join(program.ptx(name) for name, (program, _) in programs.items())
-    for level in levels.for_batch(first // PER_MODULE):
+    for level in chosen_levels or levels.for_batch(first // PER_MODULE):
         module = levels.load(gpu, ptx, level)
         for name, (program, model) in programs.items():
             results, state = launch(module, name, program, model, min({*range(len(model.keys) + 1)} - model.keys))
@@ -57,6 +57,11 @@ def test_a_scalar_write_of_vcc_is_waited_for_where_paths_meet(fresh_gpu):
     module = levels.load(fresh_gpu, program.header + program.ptx("k"), "--llvm-option=-ptx2amd-shrink-limits=16")
     results, _ = launch(module, "k", program, model, min({*range(len(model.keys) + 1)} - model.keys))
     assert results == [thread.x for thread in model.threads]
+
+
+def test_no_write_of_exec_stays_a_terminator_in_a_long_function(fresh_gpu, monkeypatch):
+    monkeypatch.setenv("PTX2AMD_VERIFY", "all")
+    check(fresh_gpu, 50004, Program, count=1, chosen_levels=[levels.AS_IF_LONG])
 
 
 @pytest.mark.parametrize("number", paths.seeds(usual=8, sweep=400))

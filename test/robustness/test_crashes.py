@@ -64,6 +64,16 @@ def test_a_lock_that_a_failure_keeps_is_not_waited_for(tmp_path):
     assert done.returncode == 70 and "'unlucky': a failure with a lock held" in done.stderr
 
 
+@pytest.mark.parametrize("verify", ["1", "all"])
+def test_invalid_machine_code_is_reported_for_each_kernel(tmp_path, verify):
+    case = (paths.ROOT / "test/random/reduced/half-fma-with-a-uniform-addend.ptx").read_text()
+    source = case + case[case.index(".entry") :].replace(".entry k", ".entry second")
+    without = "--llvm-option=-ptx2amd-without=operand-classes"
+    done = compile_failing(tmp_path, without, "--arch", "gfx1201", source=source, PTX2AMD_VERIFY=verify)
+    assert done.returncode == 70
+    assert len(re.findall("error in kernel .*: invalid machine code .*: Illegal virtual register", done.stderr)) == 4
+
+
 def test_a_reproducer_that_cannot_be_saved_is_not_named(tmp_path):
     done = compile_failing(tmp_path, failing("compile", "signal"), TMPDIR=tmp_path / "absent")
     assert done.returncode == 70 and "'unlucky'" in done.stderr and "please report" not in done.stderr

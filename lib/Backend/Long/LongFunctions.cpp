@@ -11,6 +11,7 @@
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/RegAllocEvictionAdvisor.h>
+#include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -158,6 +159,19 @@ void skipIfManyComparisons(MachineFunction &function) {
     workarounds::skipOptionalPasses(function.getFunction());
 }
 
+/// That pass also makes ordinary instructions of the writes to EXEC that have ended blocks. Left as they are, they
+/// would end up in the middle of blocks that are merged.
+void resumeAfterComparisons(MachineFunction &function) {
+  if (!function.getFunction().hasOptNone())
+    return;
+  workarounds::resumeMachinePasses(function);
+  const TargetInstrInfo &info = *function.getSubtarget().getInstrInfo();
+  for (MachineBasicBlock &block : function)
+    for (MachineInstr &write : block.terminators())
+      if (info.getName(write.getOpcode()).ends_with("_term"))
+        info.expandPostRAPseudo(write);
+}
+
 void skipIfMostlySpills(MachineFunction &function) {
   if (function.getFrameInfo().getNumObjects() > mostSpills())
     workarounds::skipOptionalPasses(function.getFunction());
@@ -239,7 +253,7 @@ SmallVector<Hook> hooksForLongFunctions(const Module &module, unsigned optLevel)
                              after("early-machinelicm", revealLongLoops),
                              after("processimpdefs", cutPhiWebs),
                              before("si-optimize-exec-masking", skipIfManyComparisons),
-                             after("si-optimize-exec-masking", workarounds::resumeMachinePasses),
+                             after("si-optimize-exec-masking", resumeAfterComparisons),
                              before("postmisched", skipIfMostlySpills),
                              after("postmisched", workarounds::resumeMachinePasses)};
   if (optLevel >= 2)
