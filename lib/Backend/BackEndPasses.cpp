@@ -98,7 +98,7 @@ void BackEndPasses::addTimed(Pass *pass) {
         new Mark("Time", [this, name](Function &) { timer.emplace(times, name, TimeReport::BackEndPasses); }));
   }
   inLoopPasses = isLoopPass;
-  unverified = pass->getPassName();
+  isVerified = false;
   PassManager::add(pass);
 }
 
@@ -118,11 +118,12 @@ void BackEndPasses::add(Pass *pass) {
   StringRef name = info ? info->getPassArgument() : "";
   if (name == "machineverifier") {
     delete pass;
-    if (!unverified.empty())
-      addTimed(createMachineVerifier("after " + unverified));
-    unverified.clear();
+    if (!isVerified)
+      addTimed(createMachineVerifier(("after " + lastAnchor).str()));
+    isVerified = true;
     return;
   }
+  lastAnchor = name;
   addHooks(Hook::Before, name);
   if (addHooks(Hook::InPlaceOf, name) || idle.contains(name) || idle.contains((name + "#" + Twine(++runs[name])).str()))
     delete pass;

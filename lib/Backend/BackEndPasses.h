@@ -36,7 +36,8 @@ private:
   std::vector<Entry> entries;
   llvm::StringSet<> idle;
   llvm::StringMap<unsigned> runs; ///< How often each pass has been added.
-  std::string unverified;         ///< The last pass, unless the verifier has followed it.
+  llvm::StringRef lastAnchor;
+  bool isVerified = false; ///< Whether the verifier is the last pass so far.
   TimeReport *times;
   std::optional<TimeReport::Scope> timer;
   bool inLoopPasses = false;

@@ -1,5 +1,10 @@
 ptx2amd_add_pytests(ARCHS ${PTX2AMD_TEST_ARCHS})
 
+# With every pass verified, these sweeps come near the usual limit.
+foreach(arch IN LISTS PTX2AMD_TEST_ARCHS PTX2AMD_SWEEP_ARCHS)
+  set_tests_properties(exec/warp_programs/${arch} exec/random_programs/${arch} PROPERTIES TIMEOUT 7200)
+endforeach()
+
 # The targets that only `ctest -C all` runs, on the tests where their code differs most.
 set(files barriers control matrix_loops services special_registers warp_operations)
 list(TRANSFORM files REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/test_\\1.py")
