@@ -47,8 +47,25 @@ function(_ptx2amd_make_toolkit)
     endif()
   endif()
   set(ENV{PATH} "${PTX2AMD_TOOLKIT}/on-path:$ENV{PATH}")
+  _ptx2amd_search_first("${PTX2AMD_TOOLKIT}/lib64" "${prefix}/lib/ptx2amd")
   cmake_language(DEFER CALL _ptx2amd_check_compiler)
   cmake_language(DEFER CALL _ptx2amd_launch_with_path GLOBAL)
+endfunction()
+
+# The user's linker flags start a link command, and may lead to NVIDIA's libraries, as those of an active conda
+# environment do. Our folders go before them. CMake takes its first flags from LDFLAGS.
+function(_ptx2amd_search_first link_folder run_folder)
+  # Single quotes, because some projects put their flags into a C string.
+  string(REPLACE "'" "'\\''" link_folder "${link_folder}")
+  string(REPLACE "'" "'\\''" run_folder "${run_folder}")
+  set(ours "-L'${link_folder}' -Wl,-rpath,'${run_folder}'")
+  set(ENV{LDFLAGS} "${ours} $ENV{LDFLAGS}")
+  foreach(flags CMAKE_EXE_LINKER_FLAGS CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS)
+    string(FIND "$CACHE{${flags}}" "${ours}" position)
+    if(DEFINED CACHE{${flags}} AND NOT position EQUAL 0)
+      set_property(CACHE ${flags} PROPERTY VALUE "${ours} $CACHE{${flags}}")
+    endif()
+  endforeach()
 endfunction()
 
 # A wrapper such as Kokkos's runs the nvcc on PATH, so every rule starts with a launcher that puts ours there. The project
@@ -56,7 +73,7 @@ endfunction()
 function(_ptx2amd_launch_with_path)
   foreach(property RULE_LAUNCH_COMPILE RULE_LAUNCH_LINK)
     get_property(launcher ${ARGV} PROPERTY ${property})
-    if(launcher OR ARGV0 STREQUAL GLOBAL)
+    if((launcher OR ARGV0 STREQUAL GLOBAL) AND NOT launcher MATCHES "/ptx2amd-launch\"") # It may be inherited.
       set_property(${ARGV} PROPERTY ${property} "\"${PTX2AMD_TOOLKIT}/bin/ptx2amd-launch\" ${launcher}")
     endif()
   endforeach()
@@ -123,6 +140,7 @@ endif()
 
 # A DT_RPATH, because a CUDA user's LD_LIBRARY_PATH often leads to NVIDIA's libraries and would win over a DT_RUNPATH.
 add_link_options("$<HOST_LINK:LINKER:--disable-new-dtags>" "$<HOST_LINK:LINKER:-${_ptx2amd_rpath}>")
+add_link_options("$<HOST_LINK:-L${PTX2AMD_TOOLKIT}/lib64>") # Also for a project that replaces the linker flags.
 
 set(ptx2amd_DIR "${CMAKE_CURRENT_LIST_DIR}" CACHE PATH "The folder of ptx2amd-config.cmake")
 cmake_policy(POP)

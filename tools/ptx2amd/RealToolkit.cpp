@@ -14,8 +14,7 @@ namespace ptx2amd::tool {
 namespace {
 
 constexpr char versionHeader[] = "cuda_runtime_api.h";
-constexpr StringRef toolkitPrograms =
-    R"(^(__nvcc_device_query|bin2c|crt|cu\+\+filt|cudafe\+\+|cuobjdump|nvdisasm|nvprune)$)";
+constexpr StringRef toolkitPrograms = R"(^(bin2c|crt|cu\+\+filt|cudafe\+\+|cuobjdump|nvdisasm|nvprune)$)";
 
 /// The folder that nvcc says it runs from, or nothing.
 fs::path askNvccForItsFolder(const fs::path &nvcc) {
@@ -86,19 +85,26 @@ RealToolkit RealToolkit::at(const Path &given) {
     }
   }
 
+  // Such as PyTorch's conda environment, which has nvcc and the runtime's headers, but not the compiler's.
+  if (std::ranges::none_of(cuda.includeFolders, [](const Path &folder) { return fs::exists(folder / "crt"); }))
+    refuse(cuda.root, "include/crt, which comes with the package cuda-nvcc");
+
   Path compilers = components.size() == 1 ? cuda.root : cuda.root / "cuda_nvcc";
   cuda.nvvm = compilers / "nvvm";
   if (!fs::exists(cuda.nvvm / "libdevice"))
     refuse(compilers, "nvvm/libdevice");
   if (fs::exists(compilers / "bin/nvcc"))
     cuda.nvcc = compilers / "bin/nvcc";
-  bool sharesFolder = fs::exists(cuda.root / "conda-meta");
   for (const Path &program : sortedContents(compilers / "bin"))
-    if (!sharesFolder || llvm::Regex(toolkitPrograms).match(program.filename().string()))
+    if (!cuda.sharesFolderOf(program) || llvm::Regex(toolkitPrograms).match(program.filename().string()))
       cuda.programs.push_back(program);
   if (components.size() == 1 && fs::exists(components[0] / "bin") && fs::exists(components[0] / "nvvm"))
     cuda.rootForClang = components[0];
   return cuda;
+}
+
+bool RealToolkit::sharesFolderOf(const Path &file) const {
+  return file.parent_path().parent_path() == root && fs::exists(root / "conda-meta");
 }
 
 /// The nvcc on PATH is often a script that starts the real one, which has its profile beside it.

@@ -28,6 +28,8 @@ struct RealToolkit {
   Path rootForClang; ///< Has bin, include and nvvm. Empty if the headers are in several folders.
   unsigned major = 0, minor = 0;
 
+  /// A conda environment's own `bin` and `lib` hold other packages' files too.
+  bool sharesFolderOf(const Path &file) const;
   std::string release() const { return std::to_string(major) + "." + std::to_string(minor); }
 };
 

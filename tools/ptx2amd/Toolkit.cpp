@@ -3,6 +3,7 @@
 #include "FileTree.h"
 #include "RealToolkit.h"
 #include "Verbs.h"
+#include "ptx2amd/Base/Fatbin.h"
 #include "ptx2amd/Base/Places.h"
 
 #include <llvm/Support/FileSystem.h>
@@ -23,6 +24,48 @@ constexpr unsigned markerVersion = 1;
 /// NVIDIA's libraries that never touch a GPU, and so still work.
 constexpr StringRef hostLibraries = "^lib(nvrtc.*|nvvm|nvToolsExt|nvtx3interop|culibos|cufilt|nvfatbin.*|OpenCL|"
                                     "nvJitLink.*|nvptxcompiler_static|metis_static)$";
+
+/// Clang's device link compiles this file, which CUDA 12's wheels lack. Each object calls its own function as the
+/// program starts, and the last call registers the linked code.
+constexpr char linkStub[] = R"cpp(#ifndef __CUDA_ARCH__
+#include <stdlib.h>
+#include "fatbinary_section.h"
+void **ptx2amdRegister(const void *) __asm__("__cudaRegisterFatBinary");
+void ptx2amdRegisterEnd(void **) __asm__("__cudaRegisterFatBinaryEnd");
+void ptx2amdUnregister(void **) __asm__("__cudaUnregisterFatBinary");
+typedef void (*RegisterSymbols)(void **);
+static inline void addObject(RegisterSymbols);
+
+// The reference makes the linker take the object from a static library. The claim is for later device links.
+#define DEFINE_REGISTER_FUNC(id) \
+  extern "C" const __fatBinC_Wrapper_t __fatbinwrap##id; \
+  __attribute__((used)) static const void *const reference##id = &__fatbinwrap##id; \
+  __attribute__((used, aligned(1), section("__nv_module_id"))) static const char claim##id[] = "def " #id; \
+  extern "C" void __cudaRegisterLinkedBinary##id(RegisterSymbols symbols, void *, void *, void (*)(void *)) { \
+    addObject(symbols); \
+  }
+#include REGISTERLINKBINARYFILE
+
+static void *__cudaPrelinkedFatbins[1];
+#include FATBINFILE
+
+static void **linkedCode;
+static void removeCode() { ptx2amdUnregister(linkedCode); }
+
+static inline void addObject(RegisterSymbols symbols) {
+  static RegisterSymbols objects[NUM_PRELINKED_OBJECTS + 1];
+  static int count;
+  objects[count++] = symbols;
+  if (count < NUM_PRELINKED_OBJECTS)
+    return;
+  linkedCode = ptx2amdRegister(&__fatDeviceText);
+  for (int i = 0; i < count; ++i)
+    objects[i](linkedCode);
+  ptx2amdRegisterEnd(linkedCode);
+  atexit(removeCode);
+}
+#endif
+)cpp";
 
 std::string shellQuoted(StringRef text) { return "'" + llvm::join(llvm::split(text, '\''), "'\\''") + "'"; }
 
@@ -116,6 +159,10 @@ exec "$PTX2AMD_TOOLKIT/bin/ptx2amd-toolkit" {7} "$@"
     standIn("nvcc", cuda.nvcc);
     if (!clang.empty())
       standIn("clang++", clang);
+    if (!tree.has("bin/crt"))
+      tree.file("bin/crt/link.stub", linkStub);
+    // Makefiles ask this for the architecture of the GPU. Like "native", it means the default.
+    tree.script("bin/__nvcc_device_query", formatv("#!/bin/sh\nprintf {0}\n", container::defaultCapability));
     tree.link("on-path/nvcc", "../bin/nvcc"); // Alone, so that it hides no host compiler.
     tree.script("bin/ptx2amd-launch", R"sh(#!/bin/sh
 # Runs a build's command so that a wrapper in it, which looks for nvcc, finds this one.
@@ -194,7 +241,7 @@ LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64" "-Wl,--disable-new-dtags,-rpath={2}"
       tree.link("lib64" / library.filename(), library);
       if (!tree.has(linkName) && !StringRef(library.filename().string()).contains(".alt."))
         tree.link(linkName, library);
-    } else if (!tree.has(linkName)) {
+    } else if (!tree.has(linkName) && !cuda.sharesFolderOf(library)) {
       // Some come in several archives, such as libcufft_static_nocallback.a. One that we lack is empty, so that only
       // a call into it fails the link.
       fs::path ours = release / (stem.substr(0, stem.find('_')) + ".so");
@@ -207,6 +254,8 @@ LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64" "-Wl,--disable-new-dtags,-rpath={2}"
   int run() override try {
     if (fs::exists(folder) && !fs::is_empty(folder) && !fs::exists(fs::path(folder) / shadowMarker))
       return fail("'" + folder + "' is neither empty nor a folder that this verb made");
+    if (!llvm::Regex("^([0-9]+[af]?)?$").match(cudaArch))
+      return fail("--cuda-arch takes a number such as 89 or 90a, not '" + cudaArch + "'", BadUsage);
     chooseTargets();
     findTools();
     std::string currentStamp = stamp();

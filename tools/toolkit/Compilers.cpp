@@ -42,6 +42,31 @@ Words extractArchitectures(Words &words, const Dialect &dialect) {
   return values;
 }
 
+/// nvcc also takes options from files and from two variables. Those that name an architecture join the command line.
+void gatherArchitectures(Words &words, const Dialect &dialect) {
+  auto namesArchitecture = [&](Words options) { return !extractArchitectures(options, dialect).empty(); };
+  for (StringRef variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+    if (Words options = splitWords(environment(variable.data())); namesArchitecture(options)) {
+      words.insert(variable.contains("PREPEND") ? words.begin() : words.end(), options.begin(), options.end());
+      unsetenv(variable.data());
+    }
+  }
+  Words gathered;
+  for (size_t i = 0; i < words.size(); ++i) {
+    auto [name, text] = StringRef(words[i]).split('=');
+    bool separate = text.empty() && i + 1 < words.size();
+    std::string file = separate ? words[i + 1] : text.str();
+    bool isFile = (name == "-optf" || name == "--options-file") && isRegularFile(file);
+    if (Words options = isFile ? splitWords(readFile(file)) : Words{}; namesArchitecture(options)) {
+      llvm::append_range(gathered, options);
+      i += separate;
+    } else {
+      gathered.push_back(words[i]);
+    }
+  }
+  words = std::move(gathered);
+}
+
 /// Gives a suffix such as "80" or "90a". Without a number, as in "native" or "all", any architecture will do.
 std::string chooseArchitecture(const Words &requests) {
   if (std::string forced = environment("PTX2AMD_CUDA_ARCH"); !forced.empty())
@@ -146,8 +171,13 @@ void runNvcc(Words words) {
   constexpr StringRef codes[] = {"-code", "--gpu-code"};
   // Every device link is a whole-program optimisation already.
   constexpr StringRef linkTime[] = {"-dlto", "--dlink-time-opt", "-lto", "--lto", "-gen-opt-lto", "--gen-opt-lto"};
-  std::string suffix = chooseArchitecture(extractArchitectures(words, {architectures, codes, linkTime}));
-  words.insert(words.begin(), "-gencode=arch=compute_" + suffix + ",code=sm_" + suffix);
+  Dialect dialect{architectures, codes, linkTime};
+  gatherArchitectures(words, dialect);
+  std::string suffix = chooseArchitecture(extractArchitectures(words, dialect));
+  // Our libraries come before any folder of NVIDIA's that the build names. nvcc gives -Xlinker's value to a shell.
+  std::string dropIns = std::filesystem::path(ownFolder()).parent_path().parent_path() / "lib/ptx2amd";
+  words.insert(words.begin(), {"-gencode=arch=compute_" + suffix + ",code=sm_" + suffix, "-L" + shadowRoot() + "/lib64",
+                               "-Xlinker", "\"-rpath=" + dropIns + '"'});
   // nvcc looks for its profile, and so for its tools, beside the name that it is run under.
   replaceProcess(environment("PTX2AMD_COMPILER"), shadowRoot() + "/bin/nvcc", std::move(words));
 }
@@ -165,11 +195,14 @@ void runClang(Words words) {
   std::string cuda = environment("PTX2AMD_CUDA_ROOT");
   if (cuda.empty())
     cuda = shadowRoot();
-  // Clang's new driver reads relocatable device code as NVIDIA's ELF, which ours is not. Nor does clang know that
-  // CUDA 13 moved the C++ headers.
+  // Clang's new driver reads relocatable device code as NVIDIA's ELF, which ours is not.
   words.insert(words.begin(), {"--start-no-unused-arguments", "--cuda-gpu-arch=sm_" + suffix, "--cuda-path=" + cuda,
                                "-B" + shadowRoot() + "/bin", "--no-offload-new-driver", "-Wno-unknown-cuda-version",
-                               "-idirafter", cuda + "/include/cccl", "--end-no-unused-arguments"});
+                               "--end-no-unused-arguments"});
+  // Clang would take the headers of another release from the system's folders. Nor does it know that CUDA 13 moved the
+  // C++ headers. The project's own folders still come first.
+  words.insert(llvm::find(words, "--"), {"--start-no-unused-arguments", "-isystem", cuda + "/include", "-isystem",
+                                         cuda + "/include/cccl", "--end-no-unused-arguments"});
   std::string compiler = environment("PTX2AMD_COMPILER");
   replaceProcess(compiler, compiler, std::move(words));
 }
