@@ -4,7 +4,8 @@ import os
 import signal
 
 import pytest
-from support.programs import PROGRAMS, cases_in, execute, needs_nvcc, nvcc
+from support import nvidia, paths
+from support.programs import MACHINE_CODE, PROGRAMS, cases_in, execute, needs_nvcc, nvcc
 from support.runtime import HIP_DOUBLE
 
 pytestmark = needs_nvcc
@@ -34,7 +35,8 @@ def run(variables):
 @pytest.mark.parametrize(("source", "case"), cases_in("aborts.cu"))
 def test_aborts(run, source, case):
     _, errors = run(nvcc(source, PROGRAMS / "bystanders.cu"), case)
-    assert errors.count("Assertion `") == ("an assertion failed" in errors)
+    assert errors.count("Assertion `") <= 1
+    assert paths.ON_NVIDIA or ("Assertion `" in errors) == ("an assertion failed" in errors)
 
 
 @pytest.mark.parametrize(("source", "case"), cases_in("conditionals.cu"))
@@ -50,9 +52,11 @@ PRINTED_BY_CHILDREN = {
 
 @pytest.mark.parametrize(("source", "case"), cases_in("children.cu"))
 def test_dynamic_parallelism(run, source, case):
-    lines, errors = run(nvcc(source, "-rdc=true", "-lcudadevrt", code=["-arch=sm_80"]), case)
+    lines, errors = run(nvcc(source, "-rdc=true", "-lcudadevrt", code=[MACHINE_CODE]), case)
     assert lines == PRINTED_BY_CHILDREN.get(case, [])
-    assert ("cudaLimitDevRuntimePendingLaunchCount" in errors) == (case == "pendingLaunchesAreLimited")
+    assert paths.ON_NVIDIA or ("cudaLimitDevRuntimePendingLaunchCount" in errors) == (
+        case == "pendingLaunchesAreLimited"
+    )
 
 
 def test_each_launch_flushes(run):
@@ -66,10 +70,12 @@ def test_each_callback_flushes(run):
     assert [line[:8] for line in lines] == ["step 1 t", "callback", "step 2 t", "function"]
 
 
+@nvidia.skip("its records do not hold their formats, so these all fit")
 def test_the_newest_output_is_kept(run):
     lines, errors = run(nvcc("output.cu"), "theNewestOutputIsKept")
-    assert 100 < len(lines) < 1000
-    assert [int(line.split()[0]) for line in lines] == list(range(1001 - len(lines), 1001))
+    printed = [number for number in range(1, 51) for _ in range(32)]
+    assert 500 < len(lines) < len(printed)
+    assert [int(line.split()[0]) for line in lines] == printed[-len(lines) :]
     assert "cudaLimitPrintfFifoSize" in errors
 
 

@@ -4,6 +4,7 @@ import os
 import re
 
 import pytest
+from support import paths
 from support.programs import PTX_ONLY, cases_in, execute, needs_nvcc, nvcc, ptx2amd
 
 HOPPER = "-gencode", "arch=compute_90,code=compute_90"
@@ -50,7 +51,8 @@ def test_nvcc(source, case):
 @needs_nvcc
 def test_code_for_an_older_gpu_is_not_run_with_clusters():
     program = nvcc("older_clusters.cu", code=[*PTX_ONLY, *HOPPER])
-    assert "PTX2AMD_COMPUTE_CAPABILITY=9.0" in execute(program, "isRefused").stderr
+    if not paths.ON_NVIDIA:  # There the device has clusters, and so gets the newer code.
+        assert "PTX2AMD_COMPUTE_CAPABILITY=9.0" in execute(program, "isRefused").stderr
     assert execute(program, "runs", PTX2AMD_COMPUTE_CAPABILITY="9.0").stdout == "passed\n"
 
 

@@ -4,9 +4,10 @@ import os
 import re
 
 import pytest
-from support import paths
+from support import nvidia, paths
 from support.producers import compile_once
 from support.programs import (
+    MACHINE_CODE,
     PROGRAMS,
     WITH_DRIVER,
     cases_in,
@@ -48,6 +49,7 @@ def test_per_thread_default_stream(source, case):
 
 
 @needs_nvcc
+@nvidia.skip("needs clang")
 @pytest.mark.parametrize(("source", "case"), cases_in("graphs.cu"))
 def test_clang_with_the_toolkit(source, case):
     toolkit = [
@@ -62,6 +64,7 @@ def test_clang_with_the_toolkit(source, case):
 
 
 @needs_nvcc
+@nvidia.skip("reads ptx2amd's trace")
 def test_launch_blocking_reports_a_fault_at_its_launch():
     done = execute(nvcc("streams.cu"), "faultsStickUntilReset", CUDA_LAUNCH_BLOCKING=1, PTX2AMD_TRACE=1)
     assert re.search(r"LaunchKernel\(.*\) = (\w+)", done.stderr)[1] == "cudaErrorIllegalAddress"
@@ -76,7 +79,10 @@ def test_ptx_from_nvrtc():
 
 @needs_nvcc
 def test_separable_compilation(tmp_path):
-    program = nvcc("linked.cu", "-rdc=true", PROGRAMS / "linked_part.cu", code=["-arch=sm_80"])
+    program = nvcc("linked.cu", "-rdc=true", PROGRAMS / "linked_part.cu", code=[MACHINE_CODE])
+    if paths.ON_NVIDIA:
+        run_case(program, "callsAcrossFiles")
+        return
     ptx2amd("cache", "warm", program, PTX2AMD_CACHE_DIR=tmp_path)
     done = run_case(program, "callsAcrossFiles", PTX2AMD_CACHE_DIR=tmp_path, PTX2AMD_TRACE=1)
     assert compilations(done.stderr) == ["cached"]

@@ -5,10 +5,10 @@ import struct
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 
 import numpy as np
-from support import paths
-from support.sharing import make_stream, read, rerun_on_hip
+from support import nvidia, paths
+from support.sharing import INVALID_VALUE, make_stream, read, rerun_on_hip
 
-FLOAT, SIGNED_INT32, CLAMP, LINEAR = 0x20, 0x0A, 1, 1
+FLOAT, SIGNED_INT32, CLAMP, LINEAR, SURFACE = 0x20, 0x0A, 1, 1, 2
 INVALID_TEXTURE, INVALID_BINDING, NOT_FOUND = 18, 19, 500
 KERNEL = """.entry {name}(.param .u64 out) {{
   .reg .b32 t, x, a, b, c, d; .reg .b64 p, handle;
@@ -59,7 +59,7 @@ def shape(width, height):
 
 
 def make_array(gpu):
-    gpu.call("cuArrayCreate_v2", byref(array := c_void_p()), shape(4, 2))
+    gpu.call("cuArray3DCreate_v2", byref(array := c_void_p()), struct.pack("3Q3I4x", 4, 2, 0, FLOAT, 1, SURFACE))
     return array
 
 
@@ -79,8 +79,9 @@ def test_each_launch_keeps_the_binding_that_it_was_made_with(gpu):
     gpu.call("cuLaunchKernel", fetch, 1, 1, 1, 4, 1, 1, 0, fast, arguments(outs[1]), None)
     gpu.call("cuStreamWriteValue32_v2", opener, gate, 1, 0)
     gpu.call("cuCtxSynchronize")
-    assert offset.value == 0
-    assert [read(gpu, out.value) for out in outs] == [[10, 11, 12, 0], [13, 14, 15, 16]]
+    assert offset.value == (12 if paths.ON_NVIDIA else 0)  # NVIDIA binds from an aligned address.
+    start = 13 - offset.value // 4
+    assert [read(gpu, out.value) for out in outs] == [[10, 11, 12, 0], list(range(start, start + 4))]
 
 
 def test_a_texture_reads_what_a_surface_wrote(gpu):
@@ -103,9 +104,10 @@ def test_a_texture_reads_what_a_surface_wrote(gpu):
 def test_a_reference_is_found_only_as_what_it_is(gpu):
     driver, module = gpu.driver, gpu.load(PTX).handle
     assert driver.cuModuleGetTexRef(byref(c_void_p()), module, b"canvas") == NOT_FOUND
-    assert driver.cuModuleGetGlobal_v2(byref(c_uint64()), None, module, b"image") == NOT_FOUND
+    assert driver.cuModuleGetGlobal_v2(byref(c_uint64()), None, module, b"image") in {NOT_FOUND, INVALID_VALUE}
 
 
+@nvidia.skip("needs ptx2amd's runtime for CUDA 11")
 def test_release_11(gpu):
     runtime = ctypes.CDLL(paths.DROP_INS / "libcudart.so.11.0")
     register = runtime["__cudaRegisterFatBinary"]

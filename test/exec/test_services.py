@@ -126,17 +126,18 @@ def test_printf_keeps_each_call_whole(gpu, capfd):
     assert sorted(capfd.readouterr().out.splitlines()) == sorted(f"thread {i}" for i in range(210))
 
 
-@nvidia.skip("its buffer has a larger least size, and overflows in silence")
+@nvidia.skip("its records do not hold their formats, and it overflows in silence")
 def test_printf_overflows_with_a_warning_and_recovers(fresh_gpu, capfd):
-    set_limit(fresh_gpu, PRINTF_FIFO_SIZE, 4096)
-    module, padding = fresh_gpu.load(PRINTERS), "." * 100
-    module.launch("count", text(f"%d{padding}\n"), grid=2, block=256)
+    set_limit(fresh_gpu, PRINTF_FIFO_SIZE, 512 << 10)
+    module, padding = fresh_gpu.load(PRINTERS), "." * 500
+    module.launch("count", text(f"%d{padding}\n"), grid=64, block=256)
     output = capfd.readouterr()
-    assert 30 < len(output.out.splitlines()) < 512 and all(line.endswith(padding) for line in output.out.splitlines())
+    lines = output.out.splitlines()
+    assert 2000 < len(lines) < 64 * 256 and all(line.endswith(padding) for line in lines)
     assert "cudaLimitPrintfFifoSize" in output.err
     for _ in range(3):  # The ring wraps round.
-        module.launch("count", text(f"%d{padding}\n"), block=100)
-        assert sorted(capfd.readouterr().out.split()) == sorted(f"{i}{padding}" for i in range(100))
+        module.launch("count", text(f"%d{padding}\n"), grid=16, block=256)
+        assert sorted(capfd.readouterr().out.split()) == sorted(f"{i}{padding}" for i in range(16 * 256))
 
 
 def expect_sticky(gpu, status, module, name, *arguments, **shape):
@@ -234,31 +235,31 @@ def assert_disjoint(blocks, sizes):
 
 
 def test_malloc_fills_holes_between_live_blocks(fresh_gpu):
-    set_limit(fresh_gpu, MALLOC_HEAP_SIZE, 1 << 18)
+    set_limit(fresh_gpu, MALLOC_HEAP_SIZE, 4 << 20)
     module, rng = fresh_gpu.load(HEAP), np.random.default_rng(1)
-    sizes = rng.integers(1, 1500, 200)
+    sizes = rng.integers(1, 24000, 200)
     blocks = allocate(module, sizes)
     for _ in range(5):
         assert_disjoint(blocks, sizes)
         chosen = rng.permutation(200)[:100]
         release(module, blocks[chosen])
-        sizes[chosen] = rng.integers(1, 1500, 100)
+        sizes[chosen] = rng.integers(1, 24000, 100)
         blocks[chosen] = allocate(module, sizes[chosen])
 
 
-@nvidia.skip("its heap has a larger least size")
+@nvidia.skip("its heap keeps some room for itself")
 def test_malloc_gives_null_when_full_and_joins_freed_blocks(fresh_gpu):
     module = fresh_gpu.load(HEAP)
-    set_limit(fresh_gpu, MALLOC_HEAP_SIZE, 1 << 16)
-    assert allocate(module, [(1 << 16) + 1, 2**64 - 1]).tolist() == [0, 0]
-    blocks = allocate(module, [1024] * 96)
-    assert_disjoint(blocks[blocks != 0], [1024] * 64)
+    set_limit(fresh_gpu, MALLOC_HEAP_SIZE, 4 << 20)
+    assert allocate(module, [(4 << 20) + 1, 2**64 - 1]).tolist() == [0, 0]
+    blocks = allocate(module, [65536] * 96)
+    assert_disjoint(blocks[blocks != 0], [65536] * 64)
     release(module, blocks)
-    assert allocate(module, [1 << 16])[0] == min(blocks[blocks != 0])
+    assert allocate(module, [4 << 20])[0] == min(blocks[blocks != 0])
 
 
 def test_malloc_and_free_race_without_sharing_a_block(fresh_gpu):
-    set_limit(fresh_gpu, MALLOC_HEAP_SIZE, 1 << 19)
+    set_limit(fresh_gpu, MALLOC_HEAP_SIZE, 4 << 20)
     intact = np.zeros(1, np.uint32)
     fresh_gpu.load(HEAP).launch("churn", intact, grid=2, block=128)
     assert intact[0] == 256 * 6

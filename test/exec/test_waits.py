@@ -32,9 +32,9 @@ def test_a_lock_is_taken_by_recursion(fresh_gpu, kind):
 
 
 def test_lanes_wait_for_room_in_the_heap(fresh_gpu):
-    fresh_gpu.call("cuCtxSetLimit", HEAP_LIMIT, ctypes.c_size_t(1 << 20))
+    fresh_gpu.call("cuCtxSetLimit", HEAP_LIMIT, ctypes.c_size_t(4 << 20))
     top = ".extern .func (.param .b64 p) malloc(.param .b64 n); .extern .func free(.param .b64 p);"
-    body = """.param .b64 size, block; st.param.b64 [size], 300000;
+    body = """.param .b64 size, block; st.param.b64 [size], 1200000;
         AGAIN: call (block), malloc, (size); ld.param.b64 %d0, [block]; setp.eq.u64 %p0, %d0, 0; @%p0 bra AGAIN;
         st.volatile.u32 [%d0], %t; ld.volatile.u32 %r0, [%d0]; st.param.b64 [size], %d0; call free, (size);"""
     assert run(fresh_gpu, body, 1, top=top, threads=8) == [[t] for t in range(8)]

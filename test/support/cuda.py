@@ -51,7 +51,8 @@ class Gpu:
         values = (ctypes.c_void_p * len(settings))(*settings.values())
         handle = ctypes.c_void_p()
         data = image.encode() if isinstance(image, str) else image
-        if paths.ON_NVIDIA and (reason := nvidia.lacks(targets.declared_by(data.decode()))):
+        is_ptx = data.isascii() and b".target" in data
+        if paths.ON_NVIDIA and is_ptx and (reason := nvidia.lacks(targets.declared_by(data.decode()))):
             pytest.skip(reason)
         self.call("cuModuleLoadDataEx", ctypes.byref(handle), data, len(settings), options, values, log=log)
         if isinstance(image, str):

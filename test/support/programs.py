@@ -12,9 +12,16 @@ from .producers import EXAMPLES, compile_once, ptx_from_clang
 
 PROGRAMS = paths.ROOT / "test" / "cuda" / "programs"
 PTX_ONLY = ("-gencode", "arch=compute_80,code=compute_80")
+MACHINE_CODE = "-arch=native" if paths.ON_NVIDIA else "-arch=sm_80"
 WITH_DRIVER = (f"-L{paths.DROP_INS}", "-lcuda", "-Xlinker=--allow-shlib-undefined")
+SKIPPED = 77  # The exit status of check.h's skipOnNvidia.
 
 needs_nvcc = pytest.mark.skipif(not paths.NVCC, reason="needs the CUDA toolkit")
+
+
+def skip_on_nvidia():
+    if paths.ON_NVIDIA:
+        pytest.skip("needs ptx2amd itself")
 
 
 def nvcc(name, *flags, code=PTX_ONLY, cudart="shared", suffix=".exe"):
@@ -35,6 +42,7 @@ def plain_ptx():
 
 def clang_without_toolkit(folder, *link_flags, fatbin=None):
     """Builds plain.cu around a fatbin, against our libraries."""
+    skip_on_nvidia()
     (folder / "plain.fatbin").write_bytes(fatbin or make_fatbin((PTX, 80, plain_ptx().read_bytes())))
     host = "-x cuda --cuda-host-only -nocudainc -nocudalib --cuda-path=/nonexistent -fPIC".split()
     embed = ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", folder / "plain.fatbin"]
@@ -62,11 +70,14 @@ def run(*command, check=True, **variables):
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     seconds = 15 if paths.ON_NVIDIA else 900
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=seconds)
+    if paths.ON_NVIDIA and done.returncode == SKIPPED:
+        pytest.skip(done.stderr)
     assert not check or done.returncode == 0, f"exit status {done.returncode}\n{done.stdout}{done.stderr}"
     return done
 
 
 def ptx2amd(*arguments, **options):
+    skip_on_nvidia()
     return run(paths.PTX2AMD, *arguments, **options)
 
 

@@ -101,7 +101,7 @@ Status transfer(Thread &thread, Kind kind, const abi::Box &box, uint64_t stream)
   if (!box.width || !box.height || !box.depth)
     return Success;
   if (Status status = max(check(box.to, box), kind == Kind::Copy ? check(box.from, box) : Success))
-    return noted(thread, status);
+    return noted(thread, kind == Kind::Copy ? status : InvalidValue);
   uint64_t payload = reserve(thread, sizeof box);
   if (!payload)
     return LaunchPendingCountExceeded;
@@ -206,7 +206,7 @@ Status __ptx_cudaMemsetAsync(Thread &thread, uint64_t to, uint32_t value, uint64
 // Streams and events are only numbers
 
 Status __ptx_cudaStreamCreateWithFlags(Thread &thread, uint64_t stream, uint32_t flags) {
-  if (flags != nonBlocking)
+  if (flags > nonBlocking)
     return noted(thread, InvalidValue);
   return give(thread, stream, abi::fireAndForgetStream + 1 + fetchAdd(&gridOf(thread).streams, 1));
 }

@@ -125,8 +125,10 @@ void cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int
   } else {
     unsigned axis = attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH;
     require(axis < 3 && value >= 0);
-    require(!found->info().required_cluster[0], CUDA_ERROR_NOT_PERMITTED);
-    found->requiredCluster[axis] = value;
+    if (const auto &compiled = found->info().required_cluster; compiled[0])
+      require(uint32_t(value) == compiled[axis]);
+    else
+      found->requiredCluster[axis] = value;
   }
 }
 
@@ -223,7 +225,9 @@ void cuOccupancyMaxActiveClusters(int *clusters, CUfunction function, const CUla
   for (const CUlaunchAttribute &attribute : spanOf(config->attrs, config->numAttrs))
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
       given = &attribute.value;
-  deref(clusters) = residentClusters(loaded, *config, chooseCluster(*loaded.function, given));
+  Cluster cluster = chooseCluster(*loaded.function, given);
+  bool hasNone = cluster == Cluster() && !loaded->info().required_cluster[0] && !loaded->info().needs_cluster;
+  deref(clusters) = hasNone ? 0 : residentClusters(loaded, *config, cluster);
 }
 
 void cuOccupancyMaxPotentialClusterSize(int *size, CUfunction function, const CUlaunchConfig *config) {

@@ -13,6 +13,7 @@ namespace ptx2amd::cuda {
 namespace {
 
 constexpr size_t usualPendingLaunches = 2048, mostPendingLaunches = 1 << 24;
+constexpr unsigned limitsOfCuda = 10; // The last three are for contexts shared with graphics.
 
 std::vector<Context *> &contextStack() {
   devices();
@@ -61,7 +62,21 @@ std::optional<ptx2amd_limit> enforcedLimit(CUlimit limit) {
   case CU_LIMIT_PERSISTING_L2_CACHE_SIZE:
     return std::nullopt;
   default:
-    fail(CUDA_ERROR_UNSUPPORTED_LIMIT);
+    fail(unsigned(limit) < limitsOfCuda ? CUDA_ERROR_UNSUPPORTED_LIMIT : CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+/// NVIDIA's driver raises a smaller limit to this, so programs that ask for too little work there.
+size_t leastOf(CUlimit limit) {
+  switch (limit) {
+  case CU_LIMIT_PRINTF_FIFO_SIZE:
+    return 512 << 10;
+  case CU_LIMIT_MALLOC_HEAP_SIZE:
+    return 4 << 20;
+  case CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT:
+    return 32;
+  default:
+    return 0;
   }
 }
 
@@ -244,6 +259,7 @@ void cuCtxSynchronize_v2(CUcontext context) { contextFor(context).synchronize();
 
 void cuCtxSetLimit(CUlimit limit, size_t value) {
   Context &context = currentContext();
+  value = std::max(value, leastOf(limit));
   if (auto enforced = enforcedLimit(limit))
     checkUnlocked(ptx2amd_device_set_limit, context.device.ordinal, *enforced, value);
   else if (limit == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT && value > mostPendingLaunches)

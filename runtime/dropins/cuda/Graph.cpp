@@ -348,6 +348,7 @@ void cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUg
   }
 }
 
+/// Two nodes have one edge at most, and NVIDIA's driver removes it whatever data is given.
 void cuGraphRemoveDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                                   const CUgraphEdgeData *edges, size_t count) {
   std::shared_ptr<Graph> target = graphFor(graph);
@@ -355,9 +356,7 @@ void cuGraphRemoveDependencies_v2(CUgraph graph, const CUgraphNode *from, const 
   require(!count || !target->hasMemoryNodes(), CUDA_ERROR_NOT_SUPPORTED);
   for (size_t i = 0; i < count; ++i) {
     Node &node = nodeFor(to[i]), *source = &nodeFor(from[i]);
-    auto isMeant = [&](const Edge &edge) {
-      return edge.from == source && sameData(edge.data, edges ? edges[i] : CUgraphEdgeData{});
-    };
+    auto isMeant = [&](const Edge &edge) { return edge.from == source; };
     require(node.graph == target.get() && std::erase_if(node.dependencies, isMeant));
   }
 }

@@ -142,6 +142,7 @@ void replaceInExecutable(CUgraphExec executable, CUgraphNode node, Operation ope
   Node &target = executableNode(executable, node);
   require(operation.index() == target.operation.index());
   CUgraphExecUpdateResult result = compare(target.operation, operation).result;
+  require(!result || target.type() != CU_GRAPH_NODE_TYPE_GRAPH, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
   // A kernel's parameters do not say whether it is cooperative.
   require(!result ||
           (result == CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED && target.type() == CU_GRAPH_NODE_TYPE_KERNEL));

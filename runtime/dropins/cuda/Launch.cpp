@@ -34,7 +34,7 @@ std::vector<char> packParams(const ptx2amd_kernel_info &info, void **arguments, 
   require(!arguments || !extra || !*extra);
   if (extra && *extra) {
     std::span<const char> given = extraParams(extra);
-    require(params.empty() || given.size() >= params.back().offset + params.back().bytes);
+    require(params.empty() || !given.empty()); // What a short block leaves out is zero.
     std::copy_n(given.begin(), std::min(given.size(), block.size()), block.begin());
     return block;
   }
@@ -119,7 +119,8 @@ void submitLaunch(const CUlaunchConfig &config, CUfunction function, void **argu
     else
       applyAttribute(launch, attribute.id, attribute.value);
   for (CUevent event : events)
-    require((Events::get(event)->flags & (CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)) == CU_EVENT_DISABLE_TIMING);
+    require((Events::get(event)->flags & (CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)) == CU_EVENT_DISABLE_TIMING,
+            CUDA_ERROR_NOT_SUPPORTED);
   Function &kernel = *launch.function;
   Build &build = kernel.buildFor(launch.config);
   bool mayWait = (hasBacklog() || !build.hasCode()) && events.empty() && mayJoinBacklog(launch, build, *stream);

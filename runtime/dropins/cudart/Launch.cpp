@@ -19,9 +19,11 @@ struct PendingLaunch {
 thread_local std::array<PendingLaunch, 32> pending;
 thread_local size_t pendingCount;
 
-/// Calls the driver with the stub's kernel.
+/// Calls the driver with the stub's kernel. Release 13 hands on its code for an unknown one, as it does for a launch.
 template <class Work> void withFunction(const void *stub, Work work) {
   CUfunction function = functionFor(stub);
+  if (kit::cudaVersion() >= 13000)
+    return work(function);
   renamingFailure(CUDA_ERROR_INVALID_HANDLE, cudaErrorInvalidDeviceFunction, [&] { work(function); });
 }
 
@@ -156,8 +158,9 @@ void cudaGetKernel(CUkernel *kernel, const void *stub) {
 }
 
 void cudaGetFuncBySymbol(CUfunction *function, const void *stub) {
-  withFunction(stub,
-               [&](CUfunction kernel) { driver::cuKernelGetFunction(function, reinterpret_cast<CUkernel>(kernel)); });
+  auto kernel = reinterpret_cast<CUkernel>(functionFor(stub));
+  renamingFailure(CUDA_ERROR_INVALID_HANDLE, cudaErrorInvalidDeviceFunction,
+                  [&] { driver::cuKernelGetFunction(function, kernel); });
 }
 
 void cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *stub) {

@@ -37,6 +37,24 @@ inline void checkStatus(CUresult status, int expected, const std::string &text, 
 }
 #endif
 
+/// Whether the tests themselves are being checked, on NVIDIA's driver and one GPU.
+inline bool onNvidia() { return std::getenv("PTX2AMD_TEST_DRIVER"); }
+
+inline int secondDevice() { return onNvidia() ? 0 : 1; }
+
+inline void skipOnNvidia(const char *reason) {
+  if (onNvidia()) {
+    std::fputs(reason, stderr);
+    std::exit(77);
+  }
+}
+
+/// False on NVIDIA's driver, which serves only a new process after a fault.
+inline bool resetAfterFault() {
+  OK(cudaDeviceReset());
+  return !onNvidia();
+}
+
 template <class T> T *zeroed(size_t count) {
   T *memory = nullptr;
   OK(cudaMalloc(&memory, count * sizeof(T)));

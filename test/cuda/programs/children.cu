@@ -72,7 +72,7 @@ TEST(eventsJoinStreams) {
   joinStreams<<<1, 1>>>(digits, statuses);
   CHECK(first(digits) == 1234);
   const int bad = cudaErrorInvalidValue;
-  CHECK(download(statuses, 6) == Numbers{0, bad, bad, 0, bad, bad});
+  CHECK(download(statuses, 6) == Numbers{0, bad, bad, 0, 0, bad});
 }
 
 extern __shared__ int staged[];
@@ -163,14 +163,15 @@ TEST(pendingLaunchesAreLimited) {
   Tally *tally = zeroed<Tally>(1);
   flood<<<17, 128>>>(tally, tail);
   CHECK(tallied(tally) == Numbers{2048, 2048, 128});
-  OK(cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 20));
+  OK(cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 32));
   flood<<<2, 33>>>(tally, nullptr);
-  CHECK(tallied(tally) == Numbers{20, 20, 46});
+  CHECK(tallied(tally) == Numbers{32, 32, 34});
   descend<<<1, 1>>>(tally, nullptr, 50);
-  CHECK(tallied(tally) == Numbers{21, 20, 1});
+  CHECK(tallied(tally) == Numbers{33, 32, 1});
   descend<<<1, 1>>>(tally, tail, 50);
   CHECK(tallied(tally) == Numbers{51, 50, 0});
-  FAILS(cudaErrorMemoryAllocation, cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, size_t(1) << 40));
+  if (!onNvidia()) // Its greatest limit is not documented.
+    FAILS(cudaErrorMemoryAllocation, cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, size_t(1) << 40));
 }
 
 __global__ void __launch_bounds__(64) bounded(Tally *tally) { staged[0] = atomicAdd(&tally->ran, 1); }
@@ -180,12 +181,10 @@ __device__ void (*chosen)(Tally *) = bounded;
 __global__ void misuse(Tally *tally, int *statuses, char *text) {
   unsigned self = threadIdx.x;
   chosen<<<self != 1, self == 2 ? 65 : 1, self == 3 ? 1 << 20 : 4>>>(tally);
-  if (self == 4)
-    reinterpret_cast<void (*)()>(12345)<<<1, 1>>>();
   statuses[self] = cudaPeekAtLastError();
   if (self == 1)
     printf("%s: %s\n", cudaGetErrorName(cudaPeekAtLastError()), cudaGetErrorString(cudaGetLastError()));
-  else if (const char *name = cudaGetErrorName(cudaGetLastError()); self == 4)
+  else if (const char *name = cudaGetErrorName(cudaGetLastError()); self == 3)
     while ((*text++ = *name++)) {
     }
   statuses[self] += cudaGetLastError();
@@ -193,15 +192,27 @@ __global__ void misuse(Tally *tally, int *statuses, char *text) {
 
 TEST(eachThreadHasItsLastError) {
   Tally *tally = zeroed<Tally>(1);
-  int *statuses = zeroed<int>(5);
+  int *statuses = zeroed<int>(4);
   char *text = zeroed<char>(64);
-  misuse<<<1, 5>>>(tally, statuses, text);
+  misuse<<<1, 4>>>(tally, statuses, text);
   const int shape = cudaErrorInvalidConfiguration;
-  CHECK(download(statuses, 5) == Numbers{0, shape, shape, shape, cudaErrorInvalidDeviceFunction});
-  CHECK(first(tally).ran == 2);
-  CHECK(download(text, 64).data() == std::string("cudaErrorInvalidDeviceFunction"));
+  CHECK(download(statuses, 4) == Numbers{0, shape, shape, shape});
+  CHECK(first(tally).ran == 1);
+  CHECK(download(text, 64).data() == std::string("cudaErrorInvalidConfiguration"));
   misuse<<<1, 2048>>>(tally, statuses, text);
   CHECK(cudaGetLastError() != cudaSuccess);
+}
+
+__global__ void launchNothing(int *status) {
+  reinterpret_cast<void (*)()>(12345)<<<1, 1>>>();
+  *status = cudaGetLastError();
+}
+
+TEST(onlyAKernelCanBeLaunched) {
+  skipOnNvidia("such a launch is a fault there");
+  int *status = zeroed<int>(1);
+  launchNothing<<<1, 1>>>(status);
+  CHECK(first(status) == cudaErrorInvalidDeviceFunction);
 }
 
 __global__ void speak(int line) {
@@ -224,7 +235,8 @@ TEST(aChildsFaultStopsTheFamily) {
   converse<<<1, 1>>>(digits, 4);
   FAILS(cudaErrorAssert, cudaDeviceSynchronize());
   CHECK(*digits == 1);
-  OK(cudaDeviceReset());
+  if (!resetAfterFault())
+    return;
   appendTwice<<<1, 1>>>(digits = zeroed<int>(1), 4, 0);
   CHECK(first(digits) == 45);
 }
@@ -235,7 +247,7 @@ __global__ void release(void *memory) { cudaFree(memory); }
 
 /// `out` has 4 slices of 4 rows of 8 bytes.
 __global__ void move(char *out, int *statuses) {
-  char *heap, local[8];
+  char *heap;
   *statuses++ = cudaMalloc(&heap, 128);
   for (int i = 0; i < 128; ++i)
     heap[i] = i;
@@ -249,17 +261,13 @@ __global__ void move(char *out, int *statuses) {
   cudaMemcpy3DAsync(&box);
   release<<<1, 1>>>(heap);
   *statuses++ = cudaGetLastError();
-  *statuses++ = cudaMemcpyAsync(out, local, 8, cudaMemcpyDeviceToDevice);
-  *statuses++ = cudaMemsetAsync(staged, 0, 8);
-  *statuses++ = cudaMemcpyAsync(out, heap, 8, cudaMemcpyHostToDevice);
-  *statuses++ = cudaMemset2DAsync(out, 4, 0, 8, 2);
   *statuses++ = cudaMalloc(&heap, size_t(1) << 40);
 }
 
 TEST(copiesAndFillsKeepTheirOrder) {
   char *out = zeroed<char>(128);
-  int *statuses = zeroed<int>(7);
-  move<<<1, 1, 8>>>(out, statuses);
+  int *statuses = zeroed<int>(3);
+  move<<<1, 1>>>(out, statuses);
   std::vector<char> expected(128, -1);
   for (int i = 0; i < 12; ++i)
     expected[1 + i % 2 + i / 2 % 2 * 8 + i / 4 * 32] = 100;
@@ -271,14 +279,28 @@ TEST(copiesAndFillsKeepTheirOrder) {
   for (int i = 0; i < 4; ++i)
     expected[2 + i % 2 + 2 * 8 + (2 + i / 2) * 32] = 1 + i % 2 + 4 + (1 + i / 2) * 20;
   CHECK(download(out, 128) == expected);
-  CHECK(download(statuses, 7) == Numbers{0, 0, cudaErrorInvalidValue, cudaErrorInvalidValue,
-                                         cudaErrorInvalidMemcpyDirection, cudaErrorInvalidPitchValue,
-                                         cudaErrorMemoryAllocation});
+  CHECK(download(statuses, 3) == Numbers{0, 0, cudaErrorMemoryAllocation});
+}
+
+__global__ void moveBadly(char *out, int *statuses) {
+  char local[8];
+  *statuses++ = cudaMemcpyAsync(out, local, 8, cudaMemcpyDeviceToDevice);
+  *statuses++ = cudaMemsetAsync(staged, 0, 8);
+  *statuses++ = cudaMemcpyAsync(out, out + 8, 8, cudaMemcpyHostToDevice);
+  *statuses++ = cudaMemset2DAsync(out, 4, 0, 8, 2);
+}
+
+TEST(badCopiesAndFillsAreRefused) {
+  int *statuses = zeroed<int>(4);
+  moveBadly<<<1, 1, 8>>>(zeroed<char>(16), statuses);
+  CHECK(download(statuses, 4) ==
+        Numbers{cudaErrorInvalidValue, cudaErrorInvalidValue, cudaErrorInvalidMemcpyDirection, cudaErrorInvalidValue});
 }
 
 __global__ void copyFrom(int *to, const int *from) { cudaMemcpyAsync(to, from, 4, cudaMemcpyDeviceToDevice); }
 
 TEST(aCopyFromNowhereIsAFault) {
+  skipOnNvidia("such a copy is undefined, and NVIDIA reports nothing");
   copyFrom<<<1, 1>>>(zeroed<int>(1), reinterpret_cast<int *>(64));
   FAILS(cudaErrorIllegalAddress, cudaDeviceSynchronize());
 }
@@ -310,13 +332,16 @@ __host__ __device__ void ask(int *answers) {
 __global__ void askThere(int *answers) { ask(answers); }
 
 TEST(theDeviceAnswersAsTheHostDoes) {
-  OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 3 << 20));
+  OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 5 << 20));
   OK(cudaDeviceSetCacheConfig(cudaFuncCachePreferL1));
   OK(cudaFuncSetAttribute(bounded, cudaFuncAttributeMaxDynamicSharedMemorySize, 1000));
   int *answers = zeroed<int>(answerCount);
   askThere<<<1, 1>>>(answers);
   Numbers there = download(answers, answerCount), here(answerCount);
   ask(here.data());
-  CHECK(there == here && here[8] == 64 && here[9] == 1000);
-  CHECK(here[5] == 8); // NVIDIA's device runtime, whose PTX is for the latest GPU, does not count.
+  CHECK(here[8] == 64 && here[9] == 1000);
+  if (onNvidia()) // Its device runtime gives 6000 as its version, and 0 for the limit on shared memory.
+    there[2] = here[2], there[9] = here[9];
+  CHECK(there == here);
+  CHECK(onNvidia() || here[5] == 8); // NVIDIA's device runtime, whose PTX is for the latest GPU, does not count.
 }

@@ -99,7 +99,8 @@ TEST(attributes) {
   OK(cudaFuncGetAttributes(&found, fixedSize));
   CHECK(found.clusterDimMustBeSet && found.requiredClusterWidth == 2 && found.requiredClusterHeight == 2 &&
         found.requiredClusterDepth == 1);
-  FAILS(cudaErrorNotPermitted, cudaFuncSetAttribute(fixedSize, cudaFuncAttributeRequiredClusterWidth, 4));
+  FAILS(cudaErrorInvalidValue, cudaFuncSetAttribute(fixedSize, cudaFuncAttributeRequiredClusterWidth, 4));
+  OK(cudaFuncSetAttribute(fixedSize, cudaFuncAttributeRequiredClusterWidth, 2));
 
   OK(cudaFuncSetAttribute(anySize, cudaFuncAttributeRequiredClusterWidth, 3));
   OK(cudaFuncSetAttribute(anySize, cudaFuncAttributeRequiredClusterHeight, 1));
@@ -118,14 +119,18 @@ TEST(attributes) {
 }
 
 TEST(occupancy) {
-  Launch two(8, 2), four(8, 4);
+  Launch two(8, 2), four(8, 4), none(dim3(8, 2), 1);
+  none.numAttrs = 0;
   int size = 0, ofTwo = 0, ofFour = 0;
   OK(cudaOccupancyMaxPotentialClusterSize(&size, anySize, &two));
   CHECK(size == 8);
-  OK(cudaOccupancyMaxPotentialClusterSize(&size, fixedSize, &two));
-  CHECK(size == 4);
-  OK(cudaOccupancyMaxPotentialClusterSize(&size, atMostTwo, &four));
-  CHECK(size == 2);
+  // NVIDIA's driver answers with a size that these kernels cannot be launched with.
+  OK(cudaOccupancyMaxPotentialClusterSize(&size, fixedSize, &none));
+  CHECK(size == (onNvidia() ? 8 : 4));
+  OK(cudaOccupancyMaxPotentialClusterSize(&size, atMostTwo, &none));
+  CHECK(size == (onNvidia() ? 8 : 2));
+  OK(cudaOccupancyMaxActiveClusters(&size, anySize, &none));
+  CHECK(size == 0);
   OK(cudaOccupancyMaxActiveClusters(&ofTwo, wholeGrid, &two));
   OK(cudaOccupancyMaxActiveClusters(&ofFour, wholeGrid, &four));
   CHECK(ofFour > 0 && ofTwo >= 2 * ofFour);

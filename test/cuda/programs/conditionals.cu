@@ -90,6 +90,7 @@ TEST(ifElseAndSwitch) {
 }
 
 TEST(aNodeWaitsForItsConditionEvenWithoutAnEdge) {
+  skipOnNvidia("without an edge, CUDA leaves the order open");
   int *digits = zeroed<int>(1), *value = zeroed<int>(1);
   put(value, 1);
   cudaGraph_t graph = makeGraph();
@@ -155,7 +156,8 @@ TEST(launchesKeepTheirOrderAndTheirParametersWithoutBlocking) {
   cudaGraphExecUpdateResultInfo outcome;
   OK(cudaGraphExecUpdate(executable, other, &outcome));
   OK(cudaGraphLaunch(executable, stream));
-  OK(cudaGraphExecDestroy(executable));
+  if (!onNvidia()) // It waits for the launches of a graph with conditional nodes.
+    OK(cudaGraphExecDestroy(executable));
   OK(cudaGraphDestroy(graph));
   OK(cudaGraphDestroy(other));
   FAILS(cudaErrorNotReady, cudaStreamQuery(stream));
@@ -171,8 +173,8 @@ TEST(aFaultEndsALoop) {
   extend(body, [](cudaStream_t stream) { crash<<<1, 1, 0, stream>>>(); });
   cudaGraphLaunch(instantiate(graph), 0); // It may already see the fault.
   FAILS(cudaErrorLaunchFailure, cudaDeviceSynchronize());
-  OK(cudaDeviceReset());
-  CHECK(choices(cudaGraphCondTypeIf, 1) == std::vector{9, 19, 19, 19});
+  if (resetAfterFault())
+    CHECK(choices(cudaGraphCondTypeIf, 1) == std::vector{9, 19, 19, 19});
 }
 
 TEST(restrictions) {

@@ -8,7 +8,9 @@ namespace {
 
 constexpr size_t page = 4096, bytes = 4 * page;
 
-enum Kind { onDevice, ordinary, pinned, managed, registered, registeredInPieces, kinds };
+enum Kind { onDevice, ordinary, pinned, managed, registered, registeredInPieces };
+// NVIDIA's driver refuses a copy that spans two registrations.
+const int kinds = 1 + (onNvidia() ? registered : registeredInPieces);
 
 unsigned char *allocate(Kind kind) {
   void *memory = nullptr;
@@ -40,7 +42,7 @@ struct Shape {
 
 /// From every kind of memory to every other.
 void copyEverywhere(Shape s) {
-  unsigned char *sources[kinds];
+  std::vector<unsigned char *> sources(kinds);
   std::vector<unsigned char> source = pattern(1), before = pattern(100), after = before;
   for (size_t row = 0; row < s.height; ++row)
     std::memcpy(&after[s.toOffset + row * s.toPitch], &source[s.fromOffset + row * s.fromPitch], s.width);
@@ -92,6 +94,7 @@ TEST(manySmallUploadsKeepTheirValues) {
 __global__ void addFrom(int *sum, const int *term) { *sum += *term; }
 
 TEST(peersCopyAndRead) {
+  skipOnNvidia("needs two devices");
   std::vector<unsigned char> values = pattern(3);
   unsigned char *near = allocate(onDevice);
   OK(cudaMemcpy(near, values.data(), bytes, cudaMemcpyDefault));
@@ -121,5 +124,6 @@ TEST(memoryIsAlignedOrRefused) {
   }
   FAILS(cudaErrorMemoryAllocation, cudaMalloc(memory, size_t(1) << 40));
   FAILS(cudaErrorMemoryAllocation, cudaMallocHost(memory, size_t(1) << 46));
-  FAILS(cudaErrorMemoryAllocation, cudaMallocManaged(memory, size_t(1) << 46));
+  if (!onNvidia()) // It finds pages only when they are touched.
+    FAILS(cudaErrorMemoryAllocation, cudaMallocManaged(memory, size_t(1) << 46));
 }

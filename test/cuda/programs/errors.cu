@@ -40,13 +40,14 @@ TEST(nothingWorksBeforeInit) {
   OK(cuDriverGetVersion(&number));
   FAILS(CUDA_ERROR_NOT_INITIALIZED, cuDeviceGetCount(&number));
   FAILS(CUDA_ERROR_NOT_INITIALIZED, cuModuleGetFunction(&function, nullptr, "k"));
-  FAILS(CUDA_ERROR_NOT_INITIALIZED, cuEventQuery(nullptr));
+  FAILS(CUDA_ERROR_NOT_INITIALIZED, cuStreamQuery(nullptr));
   FAILS(CUDA_ERROR_NOT_INITIALIZED, cuGraphDestroy(nullptr));
   FAILS(CUDA_ERROR_INVALID_VALUE, cuInit(1));
-  FAILS(cudaErrorInvalidResourceHandle, cudaEventDestroy(nullptr));
+  OK(cuInit(0));
   FAILS(CUDA_ERROR_INVALID_HANDLE, cuEventQuery(nullptr));
   FAILS(CUDA_ERROR_INVALID_CONTEXT, cuMemAlloc(&memory, 4));
   FAILS(CUDA_ERROR_INVALID_CONTEXT, cuDevicePrimaryCtxRelease(0));
+  FAILS(cudaErrorInvalidResourceHandle, cudaEventDestroy(nullptr));
 }
 
 TEST(theRuntimeLeavesAProgramsOwnContextAlone) {
@@ -64,10 +65,10 @@ TEST(theRuntimeLeavesAProgramsOwnContextAlone) {
 
   int active;
   OK(cuCtxSetCurrent(nullptr));
-  int second = 1;
+  int second = secondDevice();
   OK(cudaSetValidDevices(&second, 1));
   OK(cudaSetDeviceFlags(cudaDeviceScheduleSpin));
-  OK(cuDevicePrimaryCtxGetState(1, &flags, &active));
+  OK(cuDevicePrimaryCtxGetState(second, &flags, &active));
   CHECK(active && flags == CU_CTX_SCHED_SPIN);
 }
 
@@ -75,10 +76,30 @@ TEST(limitsAreRemembered) {
   size_t value;
   OK(cudaDeviceGetLimit(&value, cudaLimitDevRuntimePendingLaunchCount));
   CHECK(value == 2048);
-  OK(cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4));
-  OK(cudaDeviceGetLimit(&value, cudaLimitDevRuntimeSyncDepth));
-  CHECK(value == 4);
-  FAILS(cudaErrorUnsupportedLimit, cudaDeviceSetLimit(cudaLimit(99), 4));
+  int major;
+  OK(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
+  const cudaError_t hasDepth = major < 9 ? cudaSuccess : cudaErrorUnsupportedLimit;
+  FAILS(hasDepth, cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4));
+  FAILS(hasDepth, cudaDeviceGetLimit(&value, cudaLimitDevRuntimeSyncDepth));
+  CHECK(major >= 9 || value == 4);
+  FAILS(invalid, cudaDeviceSetLimit(cudaLimit(99), 4));
+}
+
+__global__ void allocate(size_t bytes, int *got) { *got = malloc(bytes) != nullptr; }
+
+TEST(limitsHaveALeastSize) {
+  auto least = [](cudaLimit limit) {
+    size_t value;
+    OK(cudaDeviceSetLimit(limit, 1));
+    OK(cudaDeviceGetLimit(&value, limit));
+    return value;
+  };
+  CHECK(least(cudaLimitPrintfFifoSize) == 512 << 10);
+  CHECK(least(cudaLimitMallocHeapSize) == 4 << 20);
+  CHECK(least(cudaLimitDevRuntimePendingLaunchCount) == 32);
+  int *got = zeroed<int>(1);
+  allocate<<<1, 1>>>(1'000'000, got);
+  CHECK(first(got));
 }
 
 TEST(modulesAndFunctions) {
@@ -88,16 +109,23 @@ TEST(modulesAndFunctions) {
   OK(cuModuleLoadData(&module, ".version 8.0\n.target sm_80\n.global .u32 g;"));
   FAILS(CUDA_ERROR_INVALID_VALUE, cuModuleGetGlobal(nullptr, nullptr, module, "g"));
   FAILS(CUDA_ERROR_INVALID_VALUE, cuFuncGetName(&name, nullptr));
-  FAILS(cudaErrorInvalidDeviceFunction, cudaFuncGetName(&name, (void *)&makeGraph));
+  constexpr cudaError_t unknown =
+      CUDART_VERSION >= 13000 ? cudaErrorInvalidResourceHandle : cudaErrorInvalidDeviceFunction;
+  cudaFuncAttributes attributes;
+  cudaFunction_t function;
+  FAILS(unknown, cudaFuncGetName(&name, (void *)&makeGraph));
+  FAILS(unknown, cudaFuncGetAttributes(&attributes, (void *)&makeGraph));
+  FAILS(cudaErrorInvalidDeviceFunction, cudaFuncGetAttributes(&attributes, (void *)nullptr));
+  FAILS(cudaErrorInvalidDeviceFunction, cudaGetFuncBySymbol(&function, (void *)&makeGraph));
   cudaGraphNode_t node;
   cudaKernelNodeParams params{(void *)&makeGraph, 1, 1};
-  FAILS(cudaErrorInvalidDeviceFunction, cudaGraphAddKernelNode(&node, makeGraph(), nullptr, 0, &params));
+  FAILS(unknown, cudaGraphAddKernelNode(&node, makeGraph(), nullptr, 0, &params));
 
   int *digits = zeroed<int>(1);
   cudaLaunchAttribute completion{cudaLaunchAttributeLaunchCompletionEvent};
   cudaLaunchConfig_t config{1, 1, 0, nullptr, &completion, 1};
   completion.val.launchCompletionEvent.event = makeEvent();
-  FAILS(invalid, cudaLaunchKernelEx(&config, append, digits, 1));
+  FAILS(cudaErrorNotSupported, cudaLaunchKernelEx(&config, append, digits, 1));
   completion.val.launchCompletionEvent.event = makeEvent(cudaEventDisableTiming);
   OK(cudaLaunchKernelEx(&config, append, digits, 2));
   CHECK(first(digits) == 2);
@@ -108,9 +136,12 @@ TEST(copies) {
   char *device = zeroed<char>(host.size());
   OK(cudaHostRegister(host.data(), 4096, 0));
   OK(cudaHostRegister(host.data() + 4096, 4096, 0));
-  OK(cudaMemcpy(device, host.data(), 8192, cudaMemcpyDefault));
+  if (!onNvidia()) // It refuses a copy that spans two registrations.
+    OK(cudaMemcpy(device, host.data(), 8192, cudaMemcpyDefault));
   FAILS(invalid, cudaMemcpy(device, host.data(), 8193, cudaMemcpyDefault));
-  FAILS(cudaErrorInvalidPitchValue, cudaMemcpy2D(device, 4, host.data(), 1ul << 31, 4, 2, cudaMemcpyDefault));
+  // The pitch is too large, and the second row is out of bounds.
+  FAILS(onNvidia() ? invalid : cudaErrorInvalidPitchValue,
+        cudaMemcpy2D(device, 4, host.data(), 1ul << 31, 4, 2, cudaMemcpyDefault));
   cudaMemcpy3DParms box{nullptr, {}, {device, 4, 4, 2}, nullptr, {}, {host.data(), 8, 8, 2}, {8, 2, 1}};
   FAILS(cudaErrorInvalidPitchValue, cudaMemcpy3D(&box));
 
@@ -123,7 +154,8 @@ TEST(copies) {
   OK(cuMemcpyAtoD(CUdeviceptr(device), CUarray(words), 0, 6));
   OK(cuMemcpyAtoA(CUarray(words), 0, CUarray(bytes), 0, 8));
   OK(cudaFreeArray(words));
-  FAILS(invalid, cudaFreeArray(words));
+  if (!onNvidia()) // It does not check for a freed handle.
+    FAILS(invalid, cudaFreeArray(words));
 
   cudaResourceDesc linear{cudaResourceTypeLinear};
   linear.res.linear = {device + 4, wide, 64};
@@ -147,7 +179,8 @@ TEST(aBatchMayHaveToReadItsSourcesAtOnce) {
   attributes.srcAccessOrder = cudaMemcpySrcAccessOrderDuringApiCall;
   *source = 1;
   OK(copy());
-  OK(cudaStreamQuery(stream));
+  if (!onNvidia()) // It may queue a copy of the source.
+    OK(cudaStreamQuery(stream));
   *source = 2;
   CHECK(first(target) == 1);
   start = 1;
@@ -163,15 +196,16 @@ TEST(adviceIsKeptForEachPage) {
     OK(cudaMemRangeGetAttribute(&value, sizeof value, attribute, memory + from * part, parts * part));
     return value;
   };
-  cudaMemLocation second{cudaMemLocationTypeDevice, 1}, host{cudaMemLocationTypeHost};
+  cudaMemLocation second{cudaMemLocationTypeDevice, secondDevice()}, host{cudaMemLocationTypeHost};
   OK(cudaMemAdvise(memory, 2 * part, cudaMemAdviseSetReadMostly, host));
   OK(cudaMemAdvise(memory + part, 2 * part, cudaMemAdviseSetAccessedBy, second));
   OK(cudaMemPrefetchAsync(memory, part, second, 0));
   OK(cudaMemPrefetchAsync(memory + part, part, host, 0));
   CHECK(read(cudaMemRangeAttributeReadMostly, 0, 2) == 1 && read(cudaMemRangeAttributeReadMostly, 0, 3) == 0);
-  CHECK(read(cudaMemRangeAttributeAccessedBy, 1, 2) == 1 && read(cudaMemRangeAttributeAccessedBy, 0, 2) == -2);
+  CHECK(read(cudaMemRangeAttributeAccessedBy, 1, 2) == second.id && read(cudaMemRangeAttributeAccessedBy, 0, 2) == -2);
   auto prefetched = cudaMemRangeAttributeLastPrefetchLocation;
-  CHECK(read(prefetched, 0, 1) == 1 && read(prefetched, 1, 1) == cudaCpuDeviceId && read(prefetched, 0, 2) == -2);
+  CHECK(read(prefetched, 0, 1) == second.id && read(prefetched, 1, 1) == cudaCpuDeviceId &&
+        read(prefetched, 0, 2) == -2);
   FAILS(invalid, cudaMemAdvise(memory, part, cudaMemAdviseSetAccessedBy, {cudaMemLocationTypeHostNuma}));
 }
 
@@ -179,17 +213,17 @@ TEST(streamsAndCaptures) {
   cudaStream_t stream = makeStream();
   cudaStreamAttrValue value;
   FAILS(invalid, cudaStreamGetAttribute(stream, cudaLaunchAttributeCooperative, &value));
-  OK(cudaSetDevice(1));
-  FAILS(invalid, cudaStreamCopyAttributes(stream, makeStream()));
+  OK(cudaSetDevice(secondDevice()));
+  FAILS(secondDevice() ? invalid : cudaSuccess, cudaStreamCopyAttributes(stream, makeStream()));
 
-  cudaGraph_t graph = makeGraph();
-  cudaGraphNode_t node;
+  int *digits = zeroed<int>(1);
+  cudaGraph_t graph = captured([&](cudaStream_t s) { append<<<1, 1, 0, s>>>(digits, 1); });
+  cudaGraphNode_t node = firstNode(graph);
   cudaGraphExec_t executable;
   cudaGraphEdgeData special{cudaGraphKernelNodePortProgrammatic, 0, cudaGraphDependencyTypeProgrammatic};
   cudaStreamCaptureStatus status;
   const cudaGraphNode_t *nodes;
   const cudaGraphEdgeData *edges;
-  OK(cudaGraphAddEmptyNode(&node, graph, nullptr, 0));
   OK(cudaStreamBeginCaptureToGraph(stream, graph, &node, &special, 1, cudaStreamCaptureModeRelaxed));
   FAILS(cudaErrorLossyQuery, cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes));
   FAILS(invalid, cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, nullptr, &edges));
@@ -204,7 +238,9 @@ TEST(graphStructure) {
   cudaGraphEdgeData special{cudaGraphKernelNodePortLaunchCompletion};
   OK(cudaGraphAddEmptyNode(&a, graph, nullptr, 0));
   OK(cudaGraphAddEmptyNode(&b, graph, &a, 1));
-  FAILS(invalid, cudaGraphRemoveDependencies(graph, &a, &b, &special, 1));
+  OK(cudaGraphRemoveDependencies(graph, &a, &b, &special, 1)); // The manual asks for the edge's own data.
+  FAILS(invalid, cudaGraphRemoveDependencies(graph, &a, &b, nullptr, 1));
+  OK(cudaGraphAddDependencies(graph, &a, &b, nullptr, 1));
   OK(cudaGraphAddDependencies(graph, &b, &a, nullptr, 1));
   cudaGraphExec_t executable;
   cudaGraphInstantiateParams how{};
@@ -250,7 +286,8 @@ TEST(graphUpdates) {
   };
   CHECK(update(fill(2), fill(3)) == cudaGraphExecUpdateErrorParametersChanged);
   CHECK(update(copy(other), copy(other + 1)) == cudaGraphExecUpdateSuccess);
-  CHECK(update(copy(other), copy(host)) == cudaGraphExecUpdateErrorParametersChanged);
+  if (!onNvidia()) // It takes the update, and the launch then faults.
+    CHECK(update(copy(other), copy(host)) == cudaGraphExecUpdateErrorParametersChanged);
   CHECK(update(launch(1), cooperate) == cudaGraphExecUpdateErrorAttributesChanged);
 
   cudaGraph_t rows =
@@ -262,7 +299,7 @@ TEST(graphUpdates) {
   cudaGraphNode_t child;
   OK(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, captured(launch(1))));
   cudaGraphExec_t executable = instantiate(parent);
-  FAILS(invalid, cudaGraphExecChildGraphNodeSetParams(executable, child, captured(fill(1))));
+  FAILS(cudaErrorGraphExecUpdateFailure, cudaGraphExecChildGraphNodeSetParams(executable, child, captured(fill(1))));
   OK(cudaGraphExecChildGraphNodeSetParams(executable, child, captured(launch(7))));
   OK(cudaGraphLaunch(executable, 0));
   CHECK(first(digits) == 7);

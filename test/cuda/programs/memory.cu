@@ -152,6 +152,7 @@ TEST(poolsReuseMemoryInStreamOrder) {
 }
 
 TEST(devicesHaveTheirOwnVariablesAndShareManagedOnes) {
+  skipOnNvidia("needs two devices");
   int *memory[2], value, device;
   for (int i : {0, 1}) {
     OK(cudaSetDevice(i));
@@ -214,7 +215,8 @@ TEST(attributesAreTrue) {
   int *out = zeroed<int>(1), minGrid, threads;
   OK(cudaGetDeviceProperties(&device, 0));
   OK(cudaFuncGetAttributes(&kernel, touchLastByte));
-  CHECK(device.warpSize == 32 && device.major == 8 && device.minor == 0 && device.maxThreadsDim[2] == 64);
+  CHECK(device.warpSize == 32 && device.maxThreadsDim[2] == 64);
+  CHECK(onNvidia() || (device.major == 8 && device.minor == 0));
   CHECK(kernel.ptxVersion == 80 && kernel.maxThreadsPerBlock == 128 && kernel.sharedSizeBytes == 1024);
   OK(cudaOccupancyMaxPotentialBlockSize(&minGrid, &threads, touchLastByte));
   CHECK(threads <= 128 && minGrid >= device.multiProcessorCount);

@@ -21,12 +21,14 @@ inline cudaEvent_t makeEvent(unsigned flags = cudaEventDefault) {
   return event;
 }
 
-/// Holds up a stream until it is opened. It loads `append` first, because loading may wait for the device.
+/// Holds up a stream until it is opened. It runs `append` first, because a kernel's first launch may wait for the
+/// device, or hold up the kernel's launches in other streams.
 class Gate {
 public:
   explicit Gate(cudaStream_t stream) {
-    cudaFuncAttributes attributes;
-    OK(cudaFuncGetAttributes(&attributes, append));
+    int *spare;
+    OK(cudaMalloc(&spare, sizeof *spare));
+    append<<<1, 1, 0, stream>>>(spare, 0);
     auto wait = [](void *opened) {
       std::unique_ptr<std::future<void>>(static_cast<std::future<void> *>(opened))->wait_for(std::chrono::minutes(1));
     };

@@ -4,17 +4,21 @@
 #include <cassert>
 #include <thread>
 
+// Lines of 4 KiB, so that a thousand fill the smallest buffer.
+#define FOUR(text) text text text text
+#define PADDING FOUR(FOUR(FOUR(FOUR("................"))))
+
 __global__ void say(int step, volatile int *done) {
-  printf("step %d thread %d of a line that takes up some room in the buffer\n", step, threadIdx.x);
+  printf("step %d thread %d " PADDING "\n", step, threadIdx.x);
   __syncthreads();
   __threadfence_system();
   *done = step;
 }
 
-/// The lines of all the steps are several times what the buffer holds.
+/// The lines of all the steps are twice what the buffer holds.
 TEST(eachLaunchFlushes) {
   volatile int *done;
-  OK(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 8192));
+  OK(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 512 << 10));
   OK(cudaMallocHost(const_cast<int **>(&done), sizeof *done));
   *done = 0;
   for (int step = 1; step <= 64; ++step) {
@@ -36,12 +40,12 @@ TEST(eachCallbackFlushes) {
 
 __global__ void count(int last) {
   for (int i = 1; i <= last; ++i)
-    printf("%d of many, in a line that takes up some room in the buffer\n", i);
+    printf("%d " PADDING "\n", i);
 }
 
 TEST(theNewestOutputIsKept) {
-  OK(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 4096));
-  count<<<1, 1>>>(1000);
+  OK(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 512 << 10));
+  count<<<1, 32>>>(50);
   OK(cudaDeviceSynchronize());
 }
 

@@ -163,7 +163,8 @@ TEST(faultsStickUntilReset) {
   FAILS(cudaErrorIllegalAddress, cudaGetLastError());
   OK(cudaGetLastError()); // The fault stays, but no call has met it since.
   FAILS(cudaErrorIllegalAddress, cudaMalloc(&memory, 4));
-  OK(cudaDeviceReset());
+  if (!resetAfterFault())
+    return;
   demand<<<1, 1>>>(true);
   OK(cudaDeviceSynchronize());
   demand<<<1, 1>>>(false);
@@ -180,6 +181,7 @@ static struct LateUser {
 } lateUser;
 
 TEST(destructorsMayStillFreeMemory) {
+  skipOnNvidia("NVIDIA's runtime is unloaded by then");
   lateUser.digits = zeroed<int>(1);
   append<<<1, 1>>>(lateUser.digits, 1);
   OK(cudaGetLastError());

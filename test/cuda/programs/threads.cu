@@ -5,7 +5,8 @@
 
 #include <thread>
 
-constexpr int threadCount = 6, rounds = 12;
+constexpr int threadCount = 6;
+const int rounds = onNvidia() ? 2 : 12; // Its contexts are slow to create.
 __device__ int perThread[threadCount];
 __managed__ int visits[threadCount];
 
@@ -31,7 +32,7 @@ template <class Work> void inThreads(Work work) {
 
 TEST(symbolsOnTwoDevices) {
   inThreads([](int thread) {
-    OK(cudaSetDevice(thread % 2));
+    OK(cudaSetDevice(thread % 2 * secondDevice()));
     OK(cudaMemcpyToSymbol(perThread, &thread, sizeof thread, thread * sizeof thread));
     visit<<<1, 1>>>(thread);
     OK(cudaDeviceSynchronize());
@@ -111,7 +112,7 @@ TEST(contextsModulesAndLibraries) {
       OK(cuLibraryLoadData(&library, storeSeven, nullptr, nullptr, 0, nullptr, nullptr, 0));
       return library;
     }();
-    OK(cuCtxCreate(&context, nullptr, 0, thread % 2));
+    OK(cuCtxCreate(&context, nullptr, 0, thread % 2 * secondDevice()));
     OK(cuModuleLoadData(&module, storeSeven));
     OK(cuModuleGetFunction(functions, module, "seven"));
     OK(cuLibraryGetKernel(reinterpret_cast<CUkernel *>(functions + 1), common, "seven"));
