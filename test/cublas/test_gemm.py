@@ -7,7 +7,7 @@ from ctypes import byref, c_int64, c_uint64, c_void_p
 
 import numpy as np
 import pytest
-from support import paths
+from support import nvidia, paths
 from support.blas import (
     COMPUTE,
     INVALID_VALUE,
@@ -38,11 +38,10 @@ class Problem:
         exact, error = product(a, b, self.compute)
         self.expected = factors[0] * exact + factors[1] * c
         self.error = abs(factors[0]) * error + abs(factors[1] * c) * min(ROUNDING[self.compute], 2**-24) * 2
-        # What a zero multiplies must not be read.
-        a, c = (
-            x if factor or x.size == 0 or result == "i32" else x * np.nan
-            for x, factor in zip((a, c), factors, strict=True)
-        )
+        # What a zero multiplies must not be read. NVIDIA promises that only of C.
+        if result != "i32":
+            a = a if factors[0] or paths.ON_NVIDIA else a * np.nan
+            c = c if factors[1] else c * np.nan
         self.a = Matrices(gpu, transposed(a, operations[0]), source, padding)
         self.b = Matrices(gpu, transposed(b, operations[1]), source, padding)
         self.c = Matrices(gpu, c, result, padding)
@@ -63,6 +62,8 @@ class Problem:
 
 def run_ex(blas, *args, on_device=False, **options):
     problem = Problem(blas.gpu, *args, **options)
+    if paths.ON_NVIDIA and problem.compute == "i32" and (problem.a.leading % 4 or problem.b.leading % 4):
+        return  # It refuses them.
     blas.SetPointerMode_v2(int(on_device))
     blas.GemmEx(*problem.arguments(typed=True, on_device=on_device), COMPUTE[problem.compute], -1)
     problem.check()
@@ -204,6 +205,7 @@ def test_capture_replays_on_the_stream(blas, gpu):
     total.check(abs(expected[0, :, 0]).sum(), 1e-4)
 
 
+@nvidia.skip("there a handle does not outlive its context")
 def test_works_after_a_reset(blas, gpu):
     run_ex(blas, ["f32"] * 3, (3, 3, 3))
     gpu.call("cuDevicePrimaryCtxReset_v2", 0)
@@ -216,7 +218,7 @@ def test_works_after_a_reset(blas, gpu):
         (0, 3, INVALID_VALUE, "transa is not"),
         (2, -1, INVALID_VALUE, "m is -1"),
         (4, -1, INVALID_VALUE, "k is -1"),
-        (5, None, INVALID_VALUE, "alpha is null"),
+        pytest.param(5, None, INVALID_VALUE, "alpha is null", marks=nvidia.skip("it crashes")),
         (8, 8, INVALID_VALUE, "lda is 8, but must be at least 9"),
         (11, 4, INVALID_VALUE, "ldb is 4, but must be at least 5"),
         (15, 0, INVALID_VALUE, "ldc is 0"),
@@ -232,12 +234,16 @@ def test_bad_arguments(blas, gpu, capfd, position, value, status, message):
         blas.GemmEx(*arguments)
     assert error.value.status == status
     printed = capfd.readouterr().err
-    assert "cublasGemmEx" in printed and message in printed
+    assert paths.ON_NVIDIA or ("cublasGemmEx" in printed and message in printed)
     problem.c.check(problem.c.values)
 
 
-def test_missing_handle_and_missing_function(blas, capfd):
+def test_a_null_handle(blas):
     assert blas.library.cublasSetStream_v2(None, None) == NOT_INITIALIZED
+
+
+@nvidia.skip("there a destroyed handle is undefined, and no function is missing")
+def test_a_stale_handle_and_a_missing_function(blas, capfd):
     blas.call("Create_v2", byref(stale := c_void_p()))
     blas.call("Destroy_v2", stale)
     assert blas.library.cublasSetStream_v2(stale, None) == NOT_INITIALIZED
@@ -245,6 +251,7 @@ def test_missing_handle_and_missing_function(blas, capfd):
     assert "cublasXtZtrsm is not supported by ptx2amd's libcublas.so.13" in capfd.readouterr().err
 
 
+@nvidia.skip("it is about our kernels")
 @pytest.mark.parametrize("arch", ["gfx1200", "gfx942"])
 def test_the_large_tiling_moves_no_sums_in_its_loop(arch):
     """Its guarded stores make it a long function, whose webs of phis are cut. The sums share only their first zero."""

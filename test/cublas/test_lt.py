@@ -5,10 +5,10 @@ from ctypes import byref, c_int, c_int64, c_size_t, c_uint64
 
 import numpy as np
 import pytest
+from support import nvidia, paths
 from support.blas import (
     COMPUTE,
     INVALID_VALUE,
-    NOT_SUPPORTED,
     BlasError,
     Matrices,
     N,
@@ -25,6 +25,7 @@ POINTER_MODE, TRANSA, TRANSB, EPILOGUE, BIAS_POINTER, BIAS_STRIDE, AUX_POINTER, 
     2, 3, 4, 7, 8, 10, 11, 12, 13,
 )  # fmt: skip
 BATCHES, M, COLUMNS, K = 2, 45, 19, 22
+WORKSPACE_BYTES = 1 << 16
 
 
 def gelu(x):
@@ -53,12 +54,13 @@ class Matmul:
         lt, found, heuristic = self.lt, c_int(), np.zeros(96 * 3, "u1")
         attributes = self.attributes | {EPILOGUE: c_int(epilogue)}
         operation = lt.descriptor("MatmulDesc", COMPUTE[self.compute], code(self.compute), attributes=attributes)
-        preference = lt.descriptor("MatmulPreference", attributes={1: c_size_t(1 << 20)})
+        preference = lt.descriptor("MatmulPreference", attributes={1: c_size_t(WORKSPACE_BYTES)})
         lt.MatmulAlgoGetHeuristic(operation, *self.layouts, preference, 3, heuristic, byref(found))
-        assert found.value == 1
+        assert found.value >= 1
         alpha, beta = factors or (scalar(0.5, self.compute), scalar(2, self.compute))
         a, b, c, d = zip(self.matrices, self.layouts, strict=True)
-        lt.Matmul(operation, alpha, *a, *b, beta, *c, *d, heuristic, None, c_size_t(0), None)
+        workspace = lt.gpu.upload(np.zeros(WORKSPACE_BYTES, "u1")), c_size_t(WORKSPACE_BYTES)
+        lt.Matmul(operation, alpha, *a, *b, beta, *c, *d, heuristic, *workspace, None)
         return self.product / 2 + 2 * self.c
 
     def check(self, expected, error=1e-5):
@@ -134,7 +136,10 @@ def test_double_with_bias(lt):
     matmul.check(np.maximum(matmul.run(RELU | BIAS) + bias.values, 0), 1e-14)
 
 
-@pytest.mark.parametrize("mode", [1, 2, 3, 4])
+NO_VECTORS = nvidia.skip("it has no algorithm with vectors of factors for this problem")
+
+
+@pytest.mark.parametrize("mode", [1, *(pytest.param(mode, marks=NO_VECTORS) for mode in (2, 3, 4))])
 def test_pointer_modes(lt, gpu, mode):
     matmul = Matmul(lt, "f16")
     alpha, beta = (random((M, 1), "f32") for _ in range(2))
@@ -163,7 +168,7 @@ def test_transform(lt, gpu):
         ({AUX_LD: c_int64(64)}, RELU | AUX, INVALID_VALUE, "multiples of 128"),
         ({AUX_LD: c_int(64)}, 1, INVALID_VALUE, "sizeInBytes is 4, but the attribute has 8"),
         ({99: c_int(0)}, 1, INVALID_VALUE, "there is no attribute 99"),
-        ({6: c_int(0)}, 1, NOT_SUPPORTED, "a triangular result is not supported"),
+        ({6: c_int(0)}, 1, INVALID_VALUE, "a triangular result must be square"),
     ],
 )
 def test_bad_arguments(lt, capfd, attributes, epilogue, status, message):
@@ -172,7 +177,7 @@ def test_bad_arguments(lt, capfd, attributes, epilogue, status, message):
     with pytest.raises(BlasError) as error:
         matmul.run(epilogue)
     assert error.value.status == status
-    assert message in capfd.readouterr().err
+    assert paths.ON_NVIDIA or message in capfd.readouterr().err
 
 
 def test_attributes_read_back(lt):
@@ -186,7 +191,7 @@ def test_the_algorithm_can_be_listed_configured_and_asked_about(lt):
     types = COMPUTE["f32"], *[code("f32")] * 5
     ids, count, algorithm = (c_int * 4)(-1), c_int(), (c_uint64 * 8)()
     lt.MatmulAlgoGetIds(*types, 4, ids, byref(count))
-    assert count.value == 1
+    assert count.value >= 1
     lt.MatmulAlgoInit(*types, ids[0], algorithm)
     value, written = c_int(-1), c_size_t()
     identity, splits, strided_batches = 0, 2, 3

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from support import nvidia
 from support.blas import INVALID_VALUE, ROUNDING, BlasError, Matrices, N, T, random, scalar, transposed
 
 LEFT, RIGHT, LOWER, UPPER = 0, 1, 0, 1
@@ -36,10 +37,15 @@ def test_trsm(blas, gpu, type_name, size, batches):
         b.check(1.5 * (inverse @ b.values if side == LEFT else b.values @ inverse), 20 * size * ROUNDING[type_name])
 
 
+@nvidia.skip("it gives NaNs")
 def test_trsm_with_an_alpha_of_zero_reads_nothing(blas, gpu):
     a, b = (Matrices(gpu, np.full((70, n), np.nan), "f32") for n in (70, 2))
     blas.Strsm_v2(LEFT, LOWER, N, 0, 70, 2, scalar(0, "f32"), a, a.leading, b, b.leading)
     b.check(np.zeros((1, 70, 2)))
+
+
+def test_trsm_with_a_short_leading_dimension(blas, gpu):
+    a, b = (Matrices(gpu, np.ones((70, n)), "f32") for n in (70, 2))
     with pytest.raises(BlasError) as error:
         blas.Strsm_v2(LEFT, LOWER, N, 0, 70, 2, scalar(0, "f32"), a, 69, b, b.leading)
     assert error.value.status == INVALID_VALUE

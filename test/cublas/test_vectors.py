@@ -5,6 +5,7 @@ from ctypes import byref, c_int, c_int64
 
 import numpy as np
 import pytest
+from support import paths
 from support.blas import INVALID_VALUE, ROUNDING, BlasError, Matrices, code, loaded, random, scalar
 
 REALS = [("f32", "S"), ("f64", "D")]
@@ -42,6 +43,7 @@ def test_reductions(blas, gpu, name, letter, count):
     # Of equal extremes, the first is wanted.
     x[count // 2 :: 300], x[count // 3 :: 301] = -9, 0
     first, second = vector(gpu, x, name, 2), vector(gpu, y, name, -1)
+    precision = 2**-22 if paths.ON_NVIDIA and name == "f32" else 2**-46  # We always sum in f64.
     for function, extra, expected in [
         (f"{letter}dot", [second, -1], x @ y),
         (f"{letter}nrm2", [], np.linalg.norm(x)),
@@ -54,7 +56,7 @@ def test_reductions(blas, gpu, name, letter, count):
         for mode, result in enumerate((on_host, on_device)):
             blas.SetPointerMode_v2(mode)
             getattr(blas, f"{function}_v2")(count, first, 2, *extra, result)
-        on_device.check(expected, abs(x).sum() * 2**-46)
+        on_device.check(expected, abs(x).sum() * precision)
         assert on_host[0] == on_device.read()
 
 
@@ -94,9 +96,14 @@ def test_copies(blas, gpu):
     np.testing.assert_array_equal(back, np.column_stack([values[:, 0], np.zeros(7)]).ravel())
 
 
-@pytest.mark.parametrize(
-    ("setting", "good", "bad"), [("MathMode", 19, 5), ("PointerMode_v2", 1, 2), ("AtomicsMode", 1, 2)]
-)
+def test_the_math_mode_need_not_have_a_name(blas):
+    blas.SetMathMode(5)
+    blas.SetMathMode(19)
+    blas.GetMathMode(byref(value := c_int()))
+    assert value.value == 19
+
+
+@pytest.mark.parametrize(("setting", "good", "bad"), [("PointerMode_v2", 1, 2), ("AtomicsMode", 1, 2)])
 def test_settings(blas, setting, good, bad):
     value = c_int()
     getattr(blas, f"Set{setting}")(good)

@@ -4,6 +4,7 @@ from ctypes import byref, c_int, c_size_t
 
 import numpy as np
 import pytest
+from support import nvidia
 from support.maths import FILLER, Buffer, capture, close, new_stream, random
 
 KINDS = {"R2C": 0x2A, "C2R": 0x2C, "C2C": 0x29, "D2Z": 0x6A, "Z2D": 0x6C, "Z2Z": 0x69}
@@ -118,9 +119,14 @@ def test_bad_plans(fft, arguments, status):
 def test_bad_calls(gpu, fft):
     handle, data = plan_many(fft, (8,), "C2C", 1), Buffer(gpu, np.ones(16, "c8"))
     statuses = [
-        fft.status("ExecC2C", handle, None, data, -1),
         fft.status("ExecC2C", plan(fft, "Create"), data, data, -1),
         fft.status("Destroy", handle),
         fft.status("ExecC2C", handle, data, data, -1),
     ]
-    assert statuses == [INVALID_VALUE, INVALID_PLAN, 0, INVALID_PLAN]
+    assert statuses == [INVALID_PLAN, 0, INVALID_PLAN]
+
+
+@nvidia.skip("it reports success")
+def test_a_null_input(gpu, fft):
+    handle, data = plan_many(fft, (8,), "C2C", 1), Buffer(gpu, np.ones(8, "c8"))
+    assert fft.status("ExecC2C", handle, None, data, -1) == INVALID_VALUE

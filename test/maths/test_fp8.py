@@ -37,7 +37,8 @@ def multiply(gpu, x, y, types, result, attributes):
         lt("MatmulDescSetAttribute", descriptor, number, byref(value), sizeof(value))
     shapes = (k, m, k), (k, n, k), (m, n, m), (m, n, m)
     layouts = [lt.create("MatrixLayoutCreate", *fields) for fields in zip(types, shapes, strict=True)]
-    operands = Buffer(gpu, x), layouts[0], Buffer(gpu, y), layouts[1], np.float32(0), d, layouts[2], d, layouts[3]
+    c = d if types[2] == types[3] else Buffer(gpu, np.zeros((n, m), "f2"))
+    operands = Buffer(gpu, x), layouts[0], Buffer(gpu, y), layouts[1], np.float32(0), c, layouts[2], d, layouts[3]
     lt.Matmul(descriptor, np.float32(1), operands, None, Buffer(gpu, np.zeros(1 << 20, "u1")), 1 << 20, None)
     return d.read().T
 

@@ -5,7 +5,7 @@ from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t
 
 import numpy as np
 import pytest
-from support import nvidia
+from support import nvidia, paths
 from support.maths import (
     CODES,
     DTYPES,
@@ -153,8 +153,19 @@ def test_symmetric_indefinite(gpu, call, letter):
     assert call.plain("sytrf", LOWER, 4, a, pivots, query=(4, a)) == 0
     call.wide("sytrs", LOWER, 4, 2, call.code, a, Buffer(gpu, pivots.read().astype("i8")), call.code, b)
     close(b.read(), np.linalg.solve(x, y))
-    assert call.plain("sytri", LOWER, 4, a, pivots) == 0
-    close(np.tril(a.read()), np.tril(np.linalg.inv(x)))
+    if not paths.ON_NVIDIA:  # Its sytri leaves the factors as they are.
+        assert call.plain("sytri", LOWER, 4, a, pivots) == 0
+        close(np.tril(a.read()), np.tril(np.linalg.inv(x)))
+
+
+def test_the_layout_of_symmetric_factors(gpu, solver):
+    """Two blocks of two, after an exchange. The factors are NVIDIA's."""
+    inverse, factors, lower = np.zeros((4, 4)), np.zeros((4, 4)), np.tril_indices(4)
+    inverse[lower] = np.array([-4286, 6312, 31680, 28807, 442606, -48653, 543770, -10336, -21848, 82710]) / 1e6
+    factors[lower] = np.array([-275186, 1833486, 16759, -9528, 19666, -160451, -66133, 51523, 2241711, 246417]) / 1e6
+    a, pivots = Matrix(gpu, np.linalg.inv(inverse + np.tril(inverse, -1).T)), Buffer(gpu, np.zeros(4, "i4"))
+    assert Caller(gpu, solver, "D").plain("sytrf", LOWER, 4, a, pivots, query=(4, a)) == 0
+    np.testing.assert_allclose(np.tril(a.read()), factors, atol=1e-5)
 
 
 def test_products_of_triangles_and_exchanges(gpu, solver, call, letter):
@@ -177,13 +188,15 @@ def test_whole_systems(gpu, solver, call, letter, name, shape):
     solver[f"{letter * 2}{name}_bufferSize"](arguments, None, byref(size))
     solver[letter * 2 + name](arguments, Buffer(gpu, np.zeros(size.value, "u1")), size, byref(steps), call.info)
     close(result.read(), np.linalg.lstsq(x, y, rcond=None)[0])
-    close(a.read(), x)
+    if not (paths.ON_NVIDIA and name == "gels"):  # There A is left holding reflectors.
+        close(a.read(), x)
 
 
 @pytest.mark.parametrize("fill", [LOWER, UPPER])
 def test_tridiagonal_form(gpu, call, letter, fill):
     x, y = positive(letter, 5), random(letter, 5, 2)
-    a, c, d, e, tau = Matrix(gpu, x), Matrix(gpu, y), call.reals(5), call.reals(4), Buffer(gpu, x[0, :4])
+    a = Matrix(gpu, x, padding=0 if paths.ON_NVIDIA else 2)  # NVIDIA's orgtr clears the padding.
+    c, d, e, tau = Matrix(gpu, y), call.reals(5), call.reals(4), Buffer(gpu, x[0, :4])
     call.plain("sytrd", fill, 5, a, d, e, tau)
     call.plain("ormtr", 0, fill, N, 5, 2, a, tau, c)
     call.plain("orgtr", fill, 5, a, tau)
@@ -363,12 +376,17 @@ ARGUMENTS = {
 
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_info_has_the_position_of_a_bad_argument(gpu, solver, name):
+    if paths.ON_NVIDIA and name.endswith("getrf"):
+        pytest.skip("it ends in an illegal address")
     a, info = Buffer(gpu, np.eye(4, dtype="f4")), Buffer(gpu, np.zeros(1, "i4"))
     good, bad = ARGUMENTS[name]
     for position, value in bad.items():
         arguments = [{"A": a, "I": info}.get(x, x) for x in (*good[: position - 1], value, *good[position:])]
-        assert (solver.status(name, solver.handle, *arguments), info.read()[0]) == (INVALID_VALUE, -position)
+        assert solver.status(name, solver.handle, *arguments) == INVALID_VALUE
+        if not (paths.ON_NVIDIA and name in ("SpotrfBatched", "Sgetrs")):  # There these can leave info alone.
+            assert info.read()[0] == -position
 
 
+@nvidia.skip("it crashes")
 def test_a_bad_handle(solver):
     assert solver.status("SetStream", None, None) == NOT_INITIALIZED

@@ -121,6 +121,8 @@ def test_spmm(gpu, sparse, letter, order, operation, batch):
     a, b, c = thin(letter, 5, 6), random(letter, *batch, 6, 3), random(letter, *batch, 5, 3)
     (alpha, beta), result = random(letter, 2), Dense(gpu, sparse, c, order)
     operands = Sparse(gpu, sparse, operate(operation, a)), Dense(gpu, sparse, operate(operation, b), order)
+    if batch and (paths.ON_NVIDIA or order == ROWS):  # We also share one matrix without being told.
+        sparse("CsrSetStridedBatch", operands[0], batch, 0, 0)
     run(gpu, sparse, "SpMM", operation, operation, alpha, operands, beta, result, CODES[letter], 0)
     close(result.read(), alpha * a @ b + beta * c)
 
@@ -173,7 +175,7 @@ def test_sparse_vectors(gpu, sparse, letter):
     close(other.read(), beta * y + alpha * np.array([0, x[0], 0, 0, x[1]]))
 
 
-@pytest.mark.parametrize("orders", itertools.product([COLUMNS, ROWS], repeat=2), ids=str)
+@pytest.mark.parametrize("orders", list(itertools.product([COLUMNS, ROWS], repeat=2)), ids=str)
 @pytest.mark.parametrize("operation", [N, T, C])
 @pytest.mark.parametrize("storage", [("Csr", "i4", 0), ("Csc", "i4", 0), ("Coo", "i8", 1)], ids=str)
 def test_every_layout(gpu, sparse, orders, operation, storage):
@@ -184,13 +186,17 @@ def test_every_layout(gpu, sparse, orders, operation, storage):
     close(result.read(), a @ b + b)
     run(gpu, sparse, "SpMM", operation, operation, one, matrix, given, one - one, result, code, 0)
     close(result.read(), operate(operation, a) @ b)
-    arguments = N, operation, one, matrix, given, result, code, 0, sparse.create("SpSM_createDescr")
-    sparse.SpSM_analysis(arguments, buffer(gpu, sparse.SpSM_bufferSize, arguments))
-    sparse.SpSM_solve(arguments)
-    close(result.read(), np.linalg.solve(a, b))
-    run(gpu, sparse, "SDDMM", operation, N, one, given, Dense(gpu, sparse, b.T, orders[1]), one, matrix, code, 0)
-    expected = b @ b.T * (a != 0) + a
-    close(matrix.arrays[2].read(), parts(expected, *storage)[2])
+    # NVIDIA refuses CSC and a conjugate in SpSM, and all but CSR in SDDMM.
+    if not paths.ON_NVIDIA or (storage[0] != "Csc" and operation != C):
+        arguments = N, operation, one, matrix, given, result, code, 0, sparse.create("SpSM_createDescr")
+        sparse.SpSM_analysis(arguments, buffer(gpu, sparse.SpSM_bufferSize, arguments))
+        sparse.SpSM_solve(arguments)
+        close(result.read(), np.linalg.solve(a, b))
+    expected = a
+    if not paths.ON_NVIDIA or storage[0] == "Csr":
+        run(gpu, sparse, "SDDMM", operation, N, one, given, Dense(gpu, sparse, b.T, orders[1]), one, matrix, code, 0)
+        expected = b @ b.T * (a != 0) + a
+        close(matrix.arrays[2].read(), parts(expected, *storage)[2])
     run(gpu, sparse, "SparseToDense", matrix, full := Dense(gpu, sparse, a, orders[1]), 0)
     close(full.read(), expected)
 
@@ -207,6 +213,8 @@ def test_a_beta_of_zero_hides_what_was_there(gpu, sparse, layout, operation, on_
         result, operations = Dense(gpu, sparse, x * np.nan), (operation, N)[: x.ndim]
         run(gpu, sparse, name, operations, one, matrix, Dense(gpu, sparse, x), zero, result, CODES["D"], 0)
         close(result.read(), operate(operation, a) @ x)
+    if paths.ON_NVIDIA and layout != "Csr":  # Its SDDMM refuses the others.
+        return
     matrix.arrays[2].write(np.nan)
     operands = Dense(gpu, sparse, b), Dense(gpu, sparse, b)
     run(gpu, sparse, "SDDMM", N, T, one, operands, zero, matrix, CODES["D"], 0)

@@ -4,7 +4,7 @@ from ctypes import Structure, byref, c_double, c_float, c_int, c_size_t
 
 import numpy as np
 import pytest
-from support import nvidia
+from support import nvidia, paths
 from support.maths import DTYPES, Buffer, Library, Matrix, adjoint, close, random
 from test_sparse import ZERO_PIVOT, buffer, parts, thin
 
@@ -52,6 +52,8 @@ def solver(gpu):
 
 def test_counting_and_compressing(gpu, sparse, plain, letter):
     x, total = thin(letter, 4, 6), c_int()
+    if paths.ON_NVIDIA and letter == "D":  # Its Dcsr2csr_compress counts negative entries, but does not copy them.
+        x = abs(x)
     for direction, axis in (0, 1), (1, 0):
         counts = Buffer(gpu, np.ones(x.shape[direction], "i4"))
         sparse[f"{letter}nnz"](direction, 4, 6, plain, Matrix(gpu, x), counts, byref(total))
@@ -164,8 +166,9 @@ def test_sparse_systems(gpu, solver, plain, letter, name):
     singularity, result = solve(x)
     assert singularity == -1
     close(result, np.linalg.solve(x, y))
+    positions = (3, 4) if paths.ON_NVIDIA and name == "chol" else (3,)  # It can be one later than its own Host form.
     for small in 0, 1e-14:
-        assert solve(np.diag([1, 2, 3, small, 1, 1]).astype(x.dtype))[0] == 3
+        assert solve(np.diag([1, 2, 3, small, 1, 1]).astype(x.dtype))[0] in positions
     y = random(letter, 60)
     assert solve(np.diag([1] + [0] * 59).astype(x.dtype))[0] > 0
 

@@ -121,5 +121,5 @@ def transposed(values, operation=T):
 
 def product(a, b, compute):
     """The product, and a bound on the error of summing it in any order."""
-    precision = ROUNDING["f32" if compute == "f16" else compute]
+    precision = ROUNDING["f32" if compute == "f16" and not paths.ON_NVIDIA else compute]  # We never sum in f16.
     return a @ b, (abs(a) @ abs(b)) * (a.shape[-1] + 3) * precision

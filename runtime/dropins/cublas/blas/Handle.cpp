@@ -10,12 +10,6 @@ int inRange(int value, int highest, const char *name) {
   return value;
 }
 
-int checkedMathMode(int mode) {
-  constexpr int fp64Emulation = 8, noReducedPrecisionSums = 16;
-  inRange(mode & ~(fp64Emulation | noReducedPrecisionSums), 4, "the math mode");
-  return mode;
-}
-
 void copyMatrix(Index rows, Index columns, Index size, const void *from, Index fromLeading, void *to, Index toLeading,
                 std::optional<Stream> stream) {
   requireAtLeast("the number of rows", rows, 0);

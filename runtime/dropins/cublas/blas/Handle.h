@@ -41,7 +41,6 @@ inline Handle &at(Handle *handle) { return *BlasHandles::get(handle); }
 
 /// Checks a setting that counts from 0.
 int inRange(int value, int highest, const char *name);
-int checkedMathMode(int mode);
 
 /// A vector is a matrix of one row. Without a stream, the copy is complete on return.
 void copyMatrix(Index rows, Index columns, Index size, const void *from, Index fromLeading, void *to, Index toLeading,

@@ -80,8 +80,11 @@ public:
     checkTypes();
     if (descriptor.pointerMode < PointerMode::Host || descriptor.pointerMode > PointerMode::AlphaVectorBetaHost)
       invalid("there is no such pointer mode");
-    if (descriptor.fillMode != MatmulDescriptor{}.fillMode)
+    if (descriptor.fillMode != MatmulDescriptor{}.fillMode) {
+      if (m != n)
+        invalid("a triangular result must be square");
       unsupported("a triangular result");
+    }
     checkEpilogue();
   }
 
