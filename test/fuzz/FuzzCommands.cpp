@@ -44,7 +44,7 @@ bool attempt(llvm::function_ref<void()> read) try {
 
 void fuzz(std::string_view bytes) {
   auto [text, ptx] = llvm::StringRef(bytes).split('\f');
-  shortened(text.str());
+  bareName(shortened(text.str()));
 
   Filter filter;
   attempt([&] { filter.readIgnored(text.str()); });

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -64,6 +65,8 @@ public:
   virtual void noteHostWaitForAll() = 0;
   /// For device memory that another device or process can write.
   virtual void assumeWritten(const void *start, size_t bytes) = 0;
+  /// The allocation is freed in the order of a queue, at the empty host function that `submit` adds to it.
+  virtual void freeInOrder(const void *start, const std::function<void()> &submit) = 0;
 
   virtual bool wants(Finding kind) const = 0;
   /// A finding about the CUDA call that this thread is making. `title` names it in the summary.

@@ -1,6 +1,7 @@
 #include "Checker.h"
 
 #include "Memory.h"
+#include "Stream.h"
 #include "core/Error.h"
 #include "ptx2amd/Jit/Program.h"
 #include "ptx2amd/Sim/Checks.h"
@@ -121,6 +122,15 @@ void holdError(sim::Checks &checks, const kit::CallRecord &call) {
 bool checksCalls() {
   static const bool isOn = jit::isChecking();
   return isOn;
+}
+
+void checkFreeInOrder(const void *start, Stream &stream) {
+  sim::Checks *checks = checksCalls() ? findChecks() : nullptr;
+  if (!checks)
+    return;
+  stream.beginWork();
+  checks->freeInOrder(start, [&] { callInOrder(stream, [](CUresult) {}); });
+  stream.endWork();
 }
 
 void checkCall(const kit::CallRecord &call) {

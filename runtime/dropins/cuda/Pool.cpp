@@ -1,4 +1,5 @@
 // Stream-ordered memory: pools, and the allocations that graphs own.
+#include "Checker.h"
 #include "Graph.h"
 #include "Memory.h"
 
@@ -43,8 +44,11 @@ namespace {
 
 using Pools = Handles<Pool, CUmemoryPool>;
 
-/// Rounding sizes up lets a freed block serve later requests that are nearly the same.
+/// Rounding sizes up lets a freed block serve later requests that are nearly the same. It would hide overruns
+/// from the checker.
 size_t blockSize(size_t bytes) {
+  if (checksCalls())
+    return bytes;
   size_t step = std::max(allocationAlignment, std::bit_floor(bytes) / 8);
   require(bytes <= SIZE_MAX - step, CUDA_ERROR_OUT_OF_MEMORY);
   return (bytes + step - 1) / step * step;
@@ -165,6 +169,11 @@ void releaseOrdered(Allocation &allocation, Stream *stream) {
   removeAllocation(block.start);
   pool->used.now -= size;
   pool->cached.emplace(size, std::move(block));
+  if (checksCalls()) { // A block that is given out again would hide any use of its old address.
+    pool->trim(0);
+    if (!stream)
+      releaseIdleMemory(pool->device);
+  }
 }
 
 void cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream) {
@@ -184,6 +193,8 @@ void cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
     return order->submit(makeGraphFree(address));
   Allocation &allocation = allocationFor(address, 1);
   require(allocation.start == address && !allocation.isOnHost() && allocation.owner != Allocation::Module);
+  if (allocation.owner == Allocation::Program || allocation.owner == Allocation::MemoryPool)
+    checkFreeInOrder(toPointer(address), *order);
   if (allocation.owner != Allocation::Program)
     return releaseOrdered(allocation, order.get());
   retire(allocation.context->device, address);

@@ -1,5 +1,6 @@
 #include "Stream.h"
 
+#include "Checker.h"
 #include "Memory.h"
 
 #include <algorithm>
@@ -95,9 +96,10 @@ void Stream::synchronize() {
 
 void Stream::destroy() {
   abandonCapture(*this);
-  // The legacy stream still comes after this stream's unfinished work.
+  // The legacy stream still comes after this stream's unfinished work. The checker would take a query for the
+  // program's own.
   if (!(flags & CU_STREAM_NON_BLOCKING) && submitted != seenByLegacy &&
-      ptx2amd_stream_query(queue) == PTX2AMD_NOT_READY)
+      (checksCalls() || ptx2amd_stream_query(queue) == PTX2AMD_NOT_READY))
     legacyStream(*context)->waitFor(*this);
   Streams::all().erase(Streams::of(this));
 }

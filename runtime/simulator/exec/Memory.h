@@ -22,6 +22,7 @@ struct Region {
   std::shared_ptr<void> storage;
   std::shared_ptr<u8> written; // For the checker: for each byte 0, or the size of the widest store to it.
   std::shared_ptr<DeviceHeap> heap;
+  mutable bool isFreed = false; // For the checker: a queue has freed it, but it is still there. Use it atomically.
 
   bool holds(u64 address) const { return address - base < size; }
   bool writable() const { return kind != Kind::Constants && kind != Kind::Arguments && kind != Kind::ReadOnlyMapping; }

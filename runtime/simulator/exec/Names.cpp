@@ -33,6 +33,15 @@ std::string demangled(const std::string &name) {
   return readableName(name.starts_with("_Z") ? name.substr(0, name.find('.')) : name);
 }
 
+std::string bareName(const std::string &name) {
+  std::string bare = withoutDepths(name, 0);
+  for (std::string_view noise : {"(anonymous namespace)::", "<...>"})
+    for (size_t at = 0; (at = bare.find(noise, at)) != bare.npos;)
+      bare.erase(at, noise.size());
+  bare = bare.substr(0, bare.find('('));
+  return bare.substr(bare.rfind(' ') + 1);
+}
+
 std::string shortened(const std::string &name) {
   constexpr size_t longest = 120;
   constexpr unsigned deepest = 4;

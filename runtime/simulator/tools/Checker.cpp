@@ -298,6 +298,13 @@ private:
     }
     if (event.isDiscarded)
       return;
+    if (event.region && std::atomic_ref(event.region->isFreed))
+      return findings.add(Finding::Bounds, *wave, [&] {
+        return Stop{Fault::None,
+                    format("%s at 0x%lx is %s, which was freed", event.describe().c_str(), event.address,
+                           event.region->locate(event.address).c_str()),
+                    int(event.lane)};
+      });
     if (checker.work && event.region && event.region->writable())
       tellOtherStreams(event);
     if (event.kind != Kind::Store)

@@ -3,6 +3,8 @@
 #include "Padding.h"
 #include "StreamOrder.h"
 
+#include <llvm/Support/SaveAndRestore.h>
+
 namespace ptx2amd::sim {
 namespace {
 
@@ -23,6 +25,10 @@ public:
   void noteHostWait(const Past &past) override { StreamOrder::instance().noteHostWait(past); }
   void noteHostWaitForAll() override { StreamOrder::instance().noteHostWaitForAll(); }
   void assumeWritten(const void *start, size_t bytes) override { markWritten({start, bytes, bytes, 1}); }
+  void freeInOrder(const void *start, const std::function<void()> &submit) override {
+    llvm::SaveAndRestore freeing(StreamOrder::beingFreed, start);
+    submit();
+  }
 
   bool wants(Finding kind) const override { return session.wants(kind); }
   void report(Finding kind, std::string_view title, std::string_view cause) override {
@@ -64,6 +70,9 @@ void checkDownload(CheckedRows from, const Widths &source, const HostStack &stac
   for (size_t row = 0; from.count > 1 && row < from.count; ++row)
     widths.insert(widths.end(), source[row].begin(), source[row].end());
   std::optional<Gap> gap = findMissingData(from.count > 1 ? widths : source[0], u64(from.start));
+  // A copy that skips the ends of the rows has left out the pitch's padding already.
+  if (!gap && from.count > 1 && from.bytes < from.pitch)
+    gap = findMissingData(source[0], u64(from.start));
   if (!gap || !stack.isProgramsCall())
     return;
   u64 address = u64(from.start) + gap->start / from.bytes * from.pitch + gap->start % from.bytes;

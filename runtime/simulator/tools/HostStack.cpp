@@ -8,6 +8,7 @@
 #include <execinfo.h>
 #include <filesystem>
 #include <link.h>
+#include <utility>
 
 namespace ptx2amd::sim {
 namespace {
@@ -51,6 +52,13 @@ bool isPlumbing(std::string_view function) {
   consumePrefix(function, "void ");
   return function.starts_with("ptx2amd::") || function.starts_with("cuda") || function.starts_with("__cuda") ||
          contains(function, "__device_stub_");
+}
+
+/// nvcc makes a host function of the kernel's own name, which calls a stub that has the kernel's symbol in its name.
+bool wrapsStub(const std::string &function, std::string_view stub) {
+  std::string name = bareName(function);
+  name.erase(0, name.rfind(':') + 1);
+  return !name.empty() && contains(stub, "__device_stub__Z") && contains(stub, std::to_string(name.size()) + name);
 }
 
 } // namespace
@@ -97,11 +105,14 @@ const std::vector<HostStack::Frame> &HostStack::framesAt(void *returnAddress) {
 std::vector<HostStack::Frame> HostStack::programsFrames() const {
   constexpr size_t most = 6;
   std::vector<Frame> frames;
+  std::string stubs;
   for (void *address : returnAddresses) {
     if (moduleAt(address).role != Module::Role::Program)
       continue;
     for (const Frame &frame : framesAt(address)) {
-      if (!frames.empty() || !isPlumbing(frame.function))
+      if (frames.empty() && isPlumbing(frame.function))
+        stubs += frame.function;
+      else if (!wrapsStub(frame.function, std::exchange(stubs, {})))
         frames.push_back(frame);
       if (frames.size() == most || frame.function == "main")
         return frames;

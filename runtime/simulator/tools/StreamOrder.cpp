@@ -54,6 +54,7 @@ void StreamOrder::merge(Past &into, const Past &from) const {
 std::shared_ptr<Work> StreamOrder::submit(u64 queue, Past &past) {
   auto work = std::make_shared<Work>();
   work->queue = queue;
+  work->freed = beingFreed;
   work->stack = HostStack::capture();
   std::lock_guard lock(mutex);
   work->past = std::exchange(past, {.unfinished = {work}});
@@ -130,13 +131,25 @@ void Work::finish() {
     order.compareWithRecent(*this);
 }
 
+void Work::free() {
+  name = "free";
+  if (std::shared_ptr<const Region> region = findOnAnyDevice(u64(freed))) {
+    std::atomic_ref(region->isFreed) = true;
+    touch(region->base, region->size, {Access::Kind::Store, 0});
+  }
+}
+
 void Work::beforeHostFunction() {
+  if (freed)
+    return free();
   StreamOrder &order = StreamOrder::instance();
   std::lock_guard lock(order.mutex);
   order.merge(order.host, clock);
 }
 
 void Work::afterHostFunction() {
+  if (freed)
+    return;
   StreamOrder &order = StreamOrder::instance();
   std::lock_guard lock(order.mutex);
   order.merge(clock, order.finished);
@@ -194,7 +207,9 @@ void Work::fill(CheckedRows to) {
   markWritten(to);
 }
 
-std::string Work::noun(Touched::Use use) const { return (image ? "kernel" : name) + "'s " + nounFor(use.kind); }
+std::string Work::noun(Touched::Use use) const {
+  return freed ? name : (image ? "kernel" : name) + "'s " + nounFor(use.kind);
+}
 
 std::string Work::place(Touched::Use use) const {
   if (!image)

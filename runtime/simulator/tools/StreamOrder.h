@@ -42,6 +42,7 @@ public:
 private:
   friend class StreamOrder;
 
+  void free();
   void touchRows(CheckedRows rows, Access::Kind kind);
   /// "at app.cu:7, in kernel k(int*)"
   std::string place(Touched::Use use) const;
@@ -51,6 +52,7 @@ private:
   Past past;
   Clock clock;
   bool isFinished = false;
+  const void *freed = nullptr; // If it is not a real host function, but stands for a free.
   u64 lastSignalled = 0;
   Touched touched;
   HostStack stack;
@@ -65,6 +67,9 @@ public:
   std::unique_ptr<CheckedQueue> createQueue();
   void noteHostWait(const Past &past);
   void noteHostWaitForAll();
+
+  /// What the work that this thread submits stands for; see Checks::freeInOrder.
+  static inline thread_local const void *beingFreed = nullptr;
 
 private:
   friend class Work;

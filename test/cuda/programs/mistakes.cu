@@ -2,6 +2,8 @@
 // starts with "correct" has none.
 #include <cuda.h>
 
+#include <thread>
+
 #include "check.h"
 
 constexpr int count = 64;
@@ -66,6 +68,12 @@ TEST(unwrittenAndMoved) {
   download(to, count);
 }
 
+TEST(rowsHalfWritten) {
+  float *to = unset(4 * count), host[2 * count];
+  OK(cudaMemset2D(to, bytes, 0, bytes / 4, 4));
+  OK(cudaMemcpy2D(host, bytes / 2, to, bytes, bytes / 2, 4, cudaMemcpyDeviceToHost));
+}
+
 template <class T> void setAndDownload(int elements) {
   T *array = unset<T>(elements);
   assign<<<1, elements>>>(array);
@@ -109,7 +117,7 @@ TEST(correctPadding) {
 }
 
 TEST(ignoredLaunch) {
-  increment<<<1, 2048>>>(nullptr, nullptr);
+  increment<<<1, 2048>>>(nullptr, nullptr); // ignored launch
   OK(cudaDeviceSynchronize());
 }
 
@@ -161,6 +169,71 @@ TEST(eventTooEarly) {
   streams.forward();
   OK(cudaStreamWaitEvent(streams.t, streams.event));
   streams.back();
+}
+
+TEST(destroyedInsteadOfAwaited) {
+  Streams streams;
+  OK(cudaStreamCreate(&streams.s));
+  streams.forward();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100)); // It is a race even if the kernel has finished.
+  OK(cudaStreamDestroy(streams.s));
+  streams.back();
+}
+
+/// Its memory comes from the pool, which has had a block of that size before.
+struct Pooled : Streams {
+  explicit Pooled(size_t size = bytes) {
+    OK(cudaMallocAsync(&old, size, s));
+    OK(cudaMemsetAsync(old, 0, size, s));
+    OK(cudaFreeAsync(old, s));
+    OK(cudaMallocAsync(&block, size, s));
+  }
+
+  float *old, *block;
+};
+
+TEST(poolOverrun) {
+  Pooled pooled(bytes - sizeof(float));
+  increment<<<1, count, 0, pooled.s>>>(pooled.a, pooled.block);
+  CHECK(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+  puts("passed");
+  exit(0);
+}
+
+TEST(poolUsedAfterFree) {
+  Pooled pooled;
+  increment<<<1, count, 0, pooled.s>>>(pooled.a, pooled.old);
+}
+
+TEST(poolUnwritten) {
+  Pooled pooled;
+  float host[count];
+  OK(cudaMemcpyAsync(host, pooled.block, bytes, cudaMemcpyDeviceToHost, pooled.s));
+}
+
+TEST(poolFreedTwice) {
+  Pooled pooled;
+  cudaFreeAsync(pooled.old, pooled.s);
+  cudaGetLastError();
+}
+
+TEST(poolFreedTooEarly) {
+  Pooled pooled;
+  OK(cudaStreamSynchronize(pooled.s));
+  OK(cudaMemsetAsync(pooled.block, 0, bytes, pooled.t));
+  OK(cudaFreeAsync(pooled.block, pooled.s));
+}
+
+TEST(correctPool) {
+  Pooled pooled;
+  for (int i = 0; i < 4; ++i) {
+    increment<<<1, count, 0, pooled.s>>>(pooled.a, pooled.block);
+    OK(cudaEventRecord(pooled.event, pooled.s));
+    OK(cudaStreamWaitEvent(pooled.t, pooled.event));
+    OK(cudaFreeAsync(pooled.block, pooled.t));
+    OK(cudaMallocAsync(&pooled.block, bytes, pooled.s));
+  }
+  OK(cudaFree(pooled.block));
 }
 
 TEST(correctOrders) {
