@@ -66,8 +66,7 @@ def test_arrays_structures_pointers_and_arithmetic(command):
 
 def test_a_function_has_its_own_scope(command):
     *_, listed, outer = debug(command, f"break {CALLEE} if product == 6;continue;locals;print sum")[:4]
-    assert "by = 1\nproduct = 6\n" in listed
-    assert "value = 6\n" in listed
+    assert {"by = 1", "product = 6", "value = 6"} <= set(listed.splitlines())
     assert "no register or variable 'sum'" in outer
 
 
@@ -80,6 +79,34 @@ def test_a_watchpoint_on_memory_stops_in_the_thread_that_writes(command):
     stop = debug(command, f"break {START};continue;delete;watch out[50];continue")[4]
     assert stop.startswith(f"Watchpoint 2: out[50] was 0 and is {50 * 6 + 4 - 7},")
     assert "thread (50,0,0)" in stop
+
+
+def test_a_watchpoint_on_an_array_names_the_element(command):
+    answers = debug(command, f"break {START};continue;delete;watch limits::history;continue;p/x -history[30];continue")
+    assert answers[4].startswith("Watchpoint 2: limits::history[30] was 0 and is 24,")
+    assert answers[5] == "-history[30] = 0xffffffe8\n"
+    assert "Watchpoint 2:" not in answers[6]
+
+
+def test_a_breakpoint_on_a_function_stops_once_in_each_call(command):
+    stops = debug(command, "thread 3;break scaled" + ";continue" * 5)[2:7]
+    assert ["Breakpoint 1" in stop for stop in stops] == [True] * 4 + [False]
+
+
+def test_a_function_that_stays_a_call_has_its_parameters_at_a_breakpoint(command):
+    answers = debug(command, "thread 0;break factorial if n < 3;continue;print n;continue;print n;continue")
+    assert [answers[3], answers[5]] == ["n = 2\n", "n = 1\n"]
+    assert "Breakpoint" not in answers[6]
+
+
+def test_a_line_stops_once_although_the_compiler_puts_code_with_no_line_in_it(command):
+    stops = debug(command, f"thread 0;break {line_of('choice', SOURCE)};continue;continue")[2:4]
+    assert ["Breakpoint 1" in stop for stop in stops] == [True, False]
+
+
+@pytest.mark.parametrize("place", ["13 when j", "13if j==5", "a.cu:13 thread 3"])
+def test_words_after_a_line_are_refused(command, place):
+    assert debug(command, f"break {place}")[0] == "error: only 'if EXPRESSION' can follow the line\n"
 
 
 def test_a_watchpoint_follows_a_variable_of_one_thread(command):

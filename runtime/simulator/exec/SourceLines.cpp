@@ -75,6 +75,11 @@ std::vector<SourcePosition> SourceLines::at(u64 address) const {
   return positions;
 }
 
+bool SourceLines::hasOwnLine(u64 address) const {
+  std::lock_guard lock(reader->mutex);
+  return reader->open() && reader->dwarf->getLineInfoForAddress({address - base}).value_or(llvm::DILineInfo()).Line;
+}
+
 std::vector<SourcePosition> SourceLines::near(u64 address) const {
   constexpr u64 reach = 64;
   std::vector<SourcePosition> positions = at(address);

@@ -31,6 +31,8 @@ public:
 
   /// The instruction's own position, then the calls that it was inlined through. Empty without debug information.
   std::vector<SourcePosition> at(u64 address) const;
+  /// False where the PTX gives line 0, as it does for what the compiler made up.
+  bool hasOwnLine(u64 address) const;
   /// As `at`, but an instruction that the compiler made up takes the position of one shortly before it.
   std::vector<SourcePosition> near(u64 address) const;
 

@@ -127,6 +127,8 @@ private:
     if (size_t digit = rest.starts_with('.'); digit < rest.size() && llvm::isDigit(rest[digit]))
       return [term = literal()](const ThreadValues &) { return term; };
     std::string word = name();
+    while (accept("::"))
+      word += "::" + name();
     if (isOneOf(word, "threadIdx blockIdx blockDim gridDim")) {
       expect(".");
       std::string_view axis = acceptOneOf("x y z");

@@ -15,7 +15,7 @@ class LineEditor;
 
 struct Breakpoint {
   unsigned number;
-  std::string name; // The end of a file's path, or with no line, a part of a kernel's name.
+  std::string name; // The end of a file's path, or with no line, a function's name or a part of a kernel's.
   unsigned line = 0;
   std::string conditionText;
   Expression condition;
@@ -27,6 +27,7 @@ struct Breakpoint {
   bool matches(const SourcePosition &position) const {
     return line == position.line && (name.empty() || position.isIn(name));
   }
+  bool matches(const std::string &function) const { return function == name || function.ends_with("::" + name); }
 };
 
 class DebugSession {

@@ -193,6 +193,10 @@ std::string describeWithin(const ThreadValues &view, const Term &term, unsigned 
 
 const SourceVariable *ThreadValues::sourceVariable(std::string_view name) const {
   auto found = scope.find(name);
+  // The user may leave out the namespace.
+  auto unqualified = [](std::string_view whole) { return whole.substr(whole.rfind(':') + 1); };
+  if (found == scope.end())
+    found = llvm::find_if(scope, [&](const auto &entry) { return unqualified(entry.first) == name; });
   return found == scope.end() ? nullptr : &found->second;
 }
 

@@ -2,7 +2,7 @@
 
 #include "DebugExpressions.h"
 #include "DebugSession.h"
-#include "SourceVariables.h"
+#include "Places.h"
 #include "exec/Image.h"
 
 #include <llvm/Support/Regex.h>
@@ -128,7 +128,7 @@ std::string describeVariable(const Recorded &variable, unsigned lane) {
 
 } // namespace
 
-void WaveTrace::follow(const Wave &wave) {
+void WaveTrace::follow(const Wave &wave, Places &places) {
   previous = std::exchange(current, wave.current);
   if (previous && previous->isCall)
     calls.push_back(previous->address);
@@ -136,15 +136,19 @@ void WaveTrace::follow(const Wave &wave) {
     calls.pop_back();
 
   const Probe *probe = current->probe;
-  if (probe && probe->kind == ProbeKind::Statement)
+  if (probe && probe->kind == ProbeKind::Statement) {
     forEachLane(wave.exec(), [&](unsigned lane) {
-      earlierStatements[lane] = std::exchange(statements[lane], current);
+      if (!earlierStatements[lane] || hasLane(onLines, lane))
+        earlierStatements[lane] = statements[lane];
+      statements[lane] = current;
       depths[lane] = calls.size();
     });
-  else if (probe && probe->kind == ProbeKind::Assign)
+    onLines = places.at(current->address).hasOwnLine ? onLines | wave.exec() : onLines & ~wave.exec();
+  } else if (probe && probe->kind == ProbeKind::Assign) {
     record(registers[{calls.size(), probe->numbers[0]}][probe->name], wave);
-  else if (probe && probe->kind == ProbeKind::Variable)
+  } else if (probe && probe->kind == ProbeKind::Variable) {
     record(variables[probe->name], wave);
+  }
 }
 
 void WaveTrace::record(Recorded &recorded, const Wave &wave) {
@@ -200,7 +204,7 @@ void ThreadView::printLocals() const {
 
 void ThreadView::print(std::string_view names) const {
   // A pair of registers is the only name with a sign in it.
-  bool isExpression = (!contains(names, ":") || contains(names, "?")) &&
+  bool isExpression = !llvm::Regex("\\[[0-9]+:[0-9]+]").match(names) &&
                       llvm::Regex("[^[:alnum:]_%$ ]|% |[[:alnum:]_]%| %[0-9]").match(names);
   do {
     std::string name(isExpression ? std::exchange(names, {}) : takeWord(names));
@@ -215,6 +219,11 @@ void ThreadView::print(std::string_view names) const {
     else
       say("%s = %s", name.c_str(), describe(valueIn(*this, name, lane)).c_str());
   } while (!names.empty());
+}
+
+void ThreadView::printInHex(std::string_view text) const {
+  Term term = parseExpression(text)(*this).decayed();
+  say("%s = 0x%lx", std::string(text).c_str(), term.bits() & lowBits(8 * term.bytes));
 }
 
 void ThreadView::printLanes(std::string_view name) const {

@@ -9,6 +9,8 @@
 
 namespace ptx2amd::sim {
 
+class Places;
+
 /// What a probe last gave in each lane: a PTX register's value, or a variable's address.
 struct Recorded {
   const Probe *probe = nullptr;
@@ -19,13 +21,13 @@ struct Recorded {
 class WaveTrace {
 public:
   /// Call this before each instruction.
-  void follow(const Wave &wave);
+  void follow(const Wave &wave, Places &places);
   /// The registers of the function that a lane is in.
   const std::map<std::string_view, Recorded> *registersOf(unsigned lane) const;
 
   const Instruction *previous = nullptr;
   std::vector<u64> calls; // The call instructions that the wave has not returned to.
-  /// Each lane's latest PTX instruction, and the one before that.
+  /// Each lane's latest PTX instruction, and the last before that which has a line, or else the first.
   std::array<const Instruction *, maxLanes> statements{}, earlierStatements{};
   std::map<std::string_view, Recorded> variables;
 
@@ -33,6 +35,7 @@ private:
   void record(Recorded &recorded, const Wave &wave);
 
   const Instruction *current = nullptr;
+  LaneMask onLines = 0; // Those whose latest PTX instruction has a line.
   u64 time = 0;
   /// By the depth of calls and the function's number.
   std::map<std::pair<size_t, u64>, std::map<std::string_view, Recorded>> registers;
@@ -54,6 +57,7 @@ struct ThreadView final : ThreadValues {
   std::span<const std::byte> bytesAt(u64 flat, u64 count) const override;
 
   void print(std::string_view names) const;
+  void printInHex(std::string_view text) const;
   void printLanes(std::string_view name) const;
   void printRegisters(std::string_view count) const;
   void printLocals() const;

@@ -1,6 +1,7 @@
 // Stops threads at source lines and at faults, and takes commands. With probes it stops only between PTX instructions.
 #include "DebugSession.h"
 #include "DebugValues.h"
+#include "Places.h"
 #include "exec/Image.h"
 
 #include <llvm/Support/Regex.h>
@@ -13,7 +14,7 @@ namespace ptx2amd::sim {
 namespace {
 
 constexpr char help[] =
-    R"(break [FILE:]LINE | KERNEL   Stop at a source line, or where a kernel starts; alone, list the breakpoints
+    R"(break [FILE:]LINE | NAME     Stop at a source line, or where a kernel or function starts; alone, list the breakpoints
 break ... if EXPRESSION      Stop only in a thread where this holds, as in: break 13 if j == 5 && threadIdx.x > 3
 watch EXPRESSION             Stop when its value changes
 delete [NUMBER]              Remove a breakpoint or watchpoint, or all of them
@@ -27,6 +28,7 @@ threads                      Show where each thread of the block is
 backtrace                    Show the line, and the calls that led to it
 list, ptx                    Show the source around the line, or the PTX around the instruction
 print EXPRESSION             Show a value, such as sum, tile[2][i] or p->x. The source's variables need nvcc -G
+print/x EXPRESSION           Show an integer in hexadecimal
 locals                       Show the source's variables that are in scope
 print REGISTER...            Show a PTX register such as %r4, or sN, vN, aN, v[2:3], exec, vcc, scc or m0
 lanes REGISTER               Show a register in every lane of the wave
@@ -75,9 +77,10 @@ public:
     });
   }
 
-  void beforeInstruction(const Wave &running, const WaveTrace &trace) {
+  void beforeInstruction(const Wave &running, WaveTrace &trace) {
     if (session.isDetached)
       return;
+    trace.follow(running, places);
     for (Watchpoint &watchpoint : session.watchpoints)
       if (std::optional<unsigned> suspect = watchpoint.suspect(running))
         if (std::optional<std::string> change = watchpoint.change(viewOf(running, *suspect)))
@@ -116,25 +119,12 @@ public:
 private:
   enum class Stepping : u8 { No, Instruction, Line, OverCalls, Out };
 
-  struct Place {
-    std::vector<SourcePosition> frames;
-    SourcePosition line; // In the user's code.
-  };
-
-  const Place &placeOf(u64 address) {
-    auto [entry, isNew] = places.try_emplace(address);
-    if (isNew)
-      entry->second = {lines.at(address), lines.inUserCode(address)};
-    return entry->second;
-  }
-
   const WaveTrace &traceOf(const Wave &some) const { return (*resident.at(some.block))[some.index]; }
   ThreadView view() { return viewOf(*wave, lane); }
 
   ThreadView viewOf(const Wave &some, unsigned ofLane) {
     const Instruction *statement = traceOf(some).statements[ofLane];
-    const std::vector<SourcePosition> &frames = placeOf(statement ? statement->address : firstStatement()).frames;
-    unsigned ptxLine = hasProbes && !frames.empty() ? frames.front().ptxLine : 0;
+    unsigned ptxLine = hasProbes ? places.at(statement ? statement->address : firstStatement()).ptxLine() : 0;
     auto [scope, isNew] = scopes.try_emplace(ptxLine);
     if (isNew && ptxLine)
       scope->second = session.sourceVariables.try_emplace(kernel.image, lines.ptx()).first->second.at(ptxLine);
@@ -171,30 +161,13 @@ private:
     return isHere ? running.exec() & LaneMask(1) << linear % running.lanes : 0;
   }
 
-  /// Those of `lanes` that come to the breakpoint from another line, or round a loop.
   LaneMask lanesAt(const Breakpoint &breakpoint, const Wave &running, const WaveTrace &trace, LaneMask lanes) {
-    auto isOnLine = [&](const Instruction *instruction) {
-      return instruction && std::ranges::any_of(placeOf(instruction->address).frames,
-                                                [&](auto &at) { return breakpoint.matches(at); });
-    };
-    if (breakpoint.line ? !isOnLine(running.current)
-                        : !contains(kernel.name, breakpoint.name) && !contains(readableName, breakpoint.name))
-      return 0;
     LaneMask hit = 0;
-    forEachLane(lanes, [&](unsigned each) {
+    forEachLane(places.isWithin(breakpoint, *running.current) ? lanes : 0, [&](unsigned each) {
       const Instruction *from = hasProbes ? trace.earlierStatements[each] : trace.previous;
-      if (breakpoint.line ? !isOnLine(from) || goesBack(*from, *running.current) : !from)
-        hit |= LaneMask(1) << each;
+      hit |= LaneMask(places.arrives(breakpoint, from, *running.current)) << each;
     });
     return hit;
-  }
-
-  /// The back end lays blocks out in an order of its own, so the PTX's order counts where it is known.
-  bool goesBack(const Instruction &from, const Instruction &to) {
-    const auto &before = placeOf(from.address).frames, &after = placeOf(to.address).frames;
-    if (!hasProbes || before.empty() || after.empty() || from.probe->numbers[0] != to.probe->numbers[0])
-      return !hasProbes && from.address >= to.address;
-    return before.front().ptxLine > after.front().ptxLine;
   }
 
   bool isEnding(const Wave &some) const {
@@ -206,9 +179,9 @@ private:
   }
 
   size_t depthAt(const WaveTrace &trace, u64 address) {
-    size_t depth = placeOf(address).frames.size();
+    size_t depth = places.at(address).frames.size();
     for (u64 call : trace.calls)
-      depth += std::max<size_t>(placeOf(call).frames.size(), 1);
+      depth += std::max<size_t>(places.at(call).frames.size(), 1);
     return depth;
   }
 
@@ -217,7 +190,7 @@ private:
       return false;
     if (std::exchange(isCatchingUp, false))
       return false;
-    const SourcePosition &position = placeOf(running.current->address).line;
+    const SourcePosition &position = places.at(running.current->address).line;
     if (stepping == Stepping::Instruction || !position.line)
       return stepping == Stepping::Instruction;
     size_t depth = depthAt(trace, running.current->address);
@@ -226,14 +199,14 @@ private:
     if (stepping == Stepping::Line)
       return position.describe() != steppingFrom;
     // The frame that the step began in, or one further out, must have come to another line.
-    const std::vector<SourcePosition> &frames = placeOf(running.current->address).frames;
+    const std::vector<SourcePosition> &frames = places.at(running.current->address).frames;
     return depth - frames.size() < steppingDepth &&
            frames[depth > steppingDepth ? depth - steppingDepth : 0].describe() != steppingFrom;
   }
 
   void startStepping(Stepping how) {
     u64 address = programCounter(*wave, lane);
-    const Place &place = placeOf(address);
+    const Place &place = places.at(address);
     if (isEnding(*wave))
       refuseCommand("the thread has ended; choose another, or continue");
     if (how != Stepping::Instruction && !place.line.line && lines.linesWithCode("").empty())
@@ -297,7 +270,7 @@ private:
     auto [width, height, depth] = launch.dispatch.block;
     auto describe = [&](unsigned thread) {
       const Wave &some = wave->block->waves[thread / wave->lanes];
-      const SourcePosition &position = placeOf(programCounter(some, thread % some.lanes)).line;
+      const SourcePosition &position = places.at(programCounter(some, thread % some.lanes)).line;
       bool hasLine = position.line && some.state != Wave::State::Ended;
       return (hasLine ? " " + position.describe() : "") + stateOf(some, thread % some.lanes);
     };
@@ -354,12 +327,14 @@ private:
                                                                {"next n", Stepping::OverCalls},
                                                                {"finish", Stepping::Out}};
     std::string_view verb = takeWord(rest);
+    if (verb == "info" && isOneOf(rest, "locals threads registers break breakpoints"))
+      verb = std::exchange(rest, {});
     for (auto [names, how] : steps)
       if (isOneOf(verb, names))
         return startStepping(how), true;
     if (isOneOf(verb, "continue c"))
       return true;
-    if (isOneOf(verb, "break b"))
+    if (isOneOf(verb, "break b breakpoints"))
       rest.empty() ? listBreakpoints() : addBreakpoint(rest);
     else if (verb == "watch")
       addWatchpoint(rest);
@@ -385,6 +360,8 @@ private:
       listPtx();
     else if (isOneOf(verb, "print p"))
       view().print(rest);
+    else if (isOneOf(verb, "print/x p/x"))
+      view().printInHex(rest);
     else if (verb == "locals")
       view().printLocals();
     else if (verb == "lanes")
@@ -433,6 +410,8 @@ private:
       breakpoint.conditionText = (parts[3] + parts[4]).str();
       breakpoint.condition = parseExpression(breakpoint.conditionText);
     }
+    if (llvm::Regex("^([^(<]*:)?[0-9]+ |^[0-9]+[^0-9:][^:]*$").match(text))
+      refuseCommand("only 'if EXPRESSION' can follow the line");
     std::string note;
     size_t digits = text.find_last_not_of("0123456789") + 1;
     if (digits < text.size() && (!digits || text[digits - 1] == ':')) {
@@ -492,7 +471,7 @@ private:
   const std::string readableName = demangled(kernel.name);
   std::lock_guard<DebugSession> turn;
   std::map<const Block *, const std::vector<WaveTrace> *> resident;
-  std::unordered_map<u64, Place> places;
+  Places places{kernel};
   std::map<unsigned, SourceScope> scopes; // By line of the PTX.
 
   const Wave *wave = nullptr, *stopped = nullptr;
@@ -517,10 +496,7 @@ public:
     debugger.enter(started, traces);
   }
 
-  void beforeInstruction(const Wave &wave) override {
-    traces[wave.index].follow(wave);
-    debugger.beforeInstruction(wave, traces[wave.index]);
-  }
+  void beforeInstruction(const Wave &wave) override { debugger.beforeInstruction(wave, traces[wave.index]); }
 
   void beforeAccess(const Wave &wave, const Access &access, Space, LaneMask lanes) override {
     if (access.kind != Access::Kind::Load)

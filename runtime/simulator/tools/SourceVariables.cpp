@@ -1,5 +1,7 @@
 #include "SourceVariables.h"
 
+#include "exec/Names.h"
+
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/DebugInfo/DWARF/LowLevel/DWARFExpression.h>
@@ -53,7 +55,7 @@ public:
   void collect(unsigned line, SourceScope &found) const {
     for (const auto &unit : dwarf->compile_units())
       if (DWARFDie top = unit->getUnitDIE(/*ExtractUnitDIEOnly=*/false))
-        collect(top, line, found);
+        collect(top, line, "", found);
   }
 
 private:
@@ -81,6 +83,12 @@ private:
     return entry->second;
   }
 
+  /// nvcc gives a namespace's variables by their symbols, and invents a namespace for those that are private to a file.
+  static std::string sourceName(const char *given) {
+    std::string name = bareName(demangled(given));
+    return name.starts_with("_INTERNAL_") ? StringRef(name).split("::").second.str() : name;
+  }
+
   static std::optional<i64> constantOf(DWARFDie entry) {
     std::optional<DWARFFormValue> value = entry.find(dwarf::DW_AT_const_value);
     if (auto block = value ? value->getAsBlock() : std::nullopt; block && block->size() <= sizeof(i64)) {
@@ -93,19 +101,21 @@ private:
   }
 
   /// Inner scopes come last, so that their names hide the outer ones'.
-  void collect(DWARFDie scope, unsigned line, SourceScope &found) const {
+  void collect(DWARFDie scope, unsigned line, const std::string &prefix, SourceScope &found) const {
     for (DWARFDie child : childrenOf(scope))
       if (child.getTag() == dwarf::DW_TAG_enumeration_type)
         for (DWARFDie enumerator : childrenOf(child))
           if (const char *name = enumerator.getShortName())
-            found[name] = {child, SourceVariable::Home::Enumerator, "", constantOf(enumerator).value_or(0)};
+            found[prefix + name] = {child, SourceVariable::Home::Enumerator, "", constantOf(enumerator).value_or(0)};
     for (DWARFDie child : childrenOf(scope))
       if (child.getTag() == dwarf::DW_TAG_variable || child.getTag() == dwarf::DW_TAG_formal_parameter)
         if (const char *name = child.getShortName())
-          found[name] = describe(child, line);
+          found[prefix + sourceName(name)] = describe(child, line);
     for (DWARFDie child : childrenOf(scope))
-      if (child.getTag() == dwarf::DW_TAG_namespace || child.addressRangeContainsAddress(line))
-        collect(child, line, found);
+      if (const char *name = child.getShortName(); child.getTag() == dwarf::DW_TAG_namespace)
+        collect(child, line, name ? prefix + name + "::" : prefix, found);
+      else if (child.addressRangeContainsAddress(line))
+        collect(child, line, "", found);
   }
 
   SourceVariable describe(DWARFDie entry, unsigned line) const {

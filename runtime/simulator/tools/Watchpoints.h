@@ -23,10 +23,14 @@ public:
   std::string text;
 
 private:
+  std::optional<std::string> changeInMemory(const ThreadView &view) const;
+
   Expression expression;
+  Term first; // Its place in memory stays, whatever becomes of the names that led to it.
   std::string shown;
   const Block *block = nullptr;
   std::span<const std::byte> memory; // Empty if the value is not in memory.
+  std::vector<std::byte> beforeWriter;
   const Wave *writer = nullptr;
   unsigned writerLane = 0;
 };

@@ -18,10 +18,16 @@ struct Tagged : Pair {
   }
 };
 
+namespace limits {
+__device__ int history[40];
+}
+
 __device__ float scaled(float value, int by) {
   float product = value * by;
   return product + 1; // callee
 }
+
+__device__ int factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
 
 extern "C" __global__ void named(float *out, int rounds) {
   __shared__ int table[2][3];
@@ -35,6 +41,8 @@ extern "C" __global__ void named(float *out, int rounds) {
     table[rank / 3][rank % 3] = 10 + rank;
   __syncthreads();
   for (int round = 0; round < rounds; ++round)
-    sum += scaled(rank, round); // loop
-  out[rank] = sum + pair.low;   // last
+    sum += scaled(rank, round);          // loop
+  out[rank] = sum + pair.low;            // last
+  int most = rank < 64 ? 4 : rounds + 1; // choice
+  limits::history[30] = factorial(most);
 }
