@@ -1,6 +1,7 @@
 """The checker's findings about host code and streams."""
 
 import re
+import sys
 
 import pytest
 from support.programs import PROGRAMS, WITH_DRIVER, cases_in, needs_nvcc, nvcc, ptx2amd
@@ -14,10 +15,13 @@ def check(case, *options, **variables):
     return ptx2amd("exec", *options or ["--check"], "--", program, case, check=False, **variables)
 
 
-def at(comment):
+def line_of(comment):
     lines = (PROGRAMS / "mistakes.cu").read_text().splitlines()
-    number = next(number for number, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
-    return rf"at \S*mistakes.cu:{number}"
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
+
+
+def at(comment):
+    return rf"at \S*mistakes.cu:{line_of(comment)}"
 
 
 def copy_of(size, missing, offset):
@@ -94,6 +98,8 @@ def test_leaks_are_reported_on_request():
         ("ignoredCopy", "api-errors:cudaMemset", 1),
         ("ignoredCopy", "leaks:cudaMemcpy", 1),
         ("kernelsRace", "stream-races: mistakes.cu:*increment", 0),
+        ("kernelsRace", f"*:mistakes.cu:{line_of('increment')}", 0),
+        ("kernelsRace", f"*:mistakes.cu:{line_of('increment') // 10}", 1),
         ("longName", "*:generic<*Holey, Point>", 0),
     ],
 )
@@ -115,6 +121,13 @@ def test_bad_suppressions_are_refused(tmp_path):
     (tmp_path / "known").write_text("races:a\nrace:b\n")
     done = check("kernelsRace", "--suppressions", tmp_path / "known")
     assert done.returncode == 1 and "known:2: a suppression is KIND:PATTERN" in done.stderr
+
+
+def test_bad_suppressions_fail_a_program_that_makes_do_without_a_device(tmp_path):
+    (tmp_path / "known").write_text("races")
+    program = [sys.executable, "-c", "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"]
+    done = ptx2amd("exec", "--suppressions", tmp_path / "known", "--", *program, check=False)
+    assert done.returncode == 1 and int(done.stdout) and "known:1: a suppression is" in done.stderr
 
 
 def test_a_kind_can_be_ignored():

@@ -41,11 +41,21 @@ std::string listKinds(Finding first) {
   return list;
 }
 
+/// A part that ends in a line's number does not match a longer number.
+size_t findPart(llvm::StringRef line, llvm::StringRef part) {
+  llvm::StringRef stem = part.rtrim("0123456789");
+  bool endsInLine = stem != part && stem.ends_with(":");
+  size_t at = line.find(part);
+  while (endsInLine && at != line.npos && at + part.size() < line.size() && llvm::isDigit(line[at + part.size()]))
+    at = line.find(part, at + 1);
+  return at;
+}
+
 /// Only * is special, since C++ names are full of what else a glob gives a meaning.
 bool hasMatch(llvm::StringRef text, llvm::StringRef pattern) {
   return llvm::any_of(llvm::split(text, '\n'), [&](llvm::StringRef line) {
     return llvm::all_of(llvm::split(pattern, '*'), [&](llvm::StringRef part) {
-      size_t at = line.find(part);
+      size_t at = findPart(line, part);
       line = line.substr(at).substr(part.size());
       return at != line.npos;
     });

@@ -54,7 +54,7 @@ void Session::finish() {
   announceHeld(Finding::ApiError);
   announceHeld(Finding::Leak);
   std::lock_guard lock(mutex);
-  if (exitStatus || announced.empty())
+  if (exitStatus || (announced.empty() && error.empty()))
     return;
   std::fflush(nullptr);
   std::_Exit(EXIT_FAILURE);

@@ -23,7 +23,7 @@ public:
   /// It is never destroyed, because a launch may outlive the exit handlers.
   static Session &instance();
 
-  /// Makes a process with findings end in failure. Returns a message if the checker's settings are bad.
+  /// Makes a process with findings end in failure. If the checker's settings are bad it does too, and says why.
   std::string start();
 
   bool wants(Finding kind) const { return filter.wants(kind); }
