@@ -1,4 +1,5 @@
 #include "ptx2amd/Backend/Variants.h"
+#include "Long/LongFunctions.h"
 #include "ptx2amd/Backend/CodeObject.h"
 #include "ptx2amd/Backend/Split.h"
 #include "ptx2amd/Lower/Overflow.h"
@@ -59,12 +60,13 @@ EmittedObject emit(Module &module, Machine &machine) {
 
 /// The vector registers that an entry of the object would take if it kept none in scratch memory; 0 if it keeps no more
 /// than `harmless` there.
-uint64_t registersWanted(const EmittedObject &object, StringRef entry, uint64_t harmless) {
+uint64_t registersWanted(const EmittedObject &object, const Function &entry, uint64_t harmless) {
+  uint64_t stored = entry.getFnAttributeAsParsedInteger(storedWordsAttribute);
   msgpack::Document metadata;
   readAmdMetadata(object.bytes, metadata);
   for (msgpack::DocNode &node : metadata.getRoot().getMap()["amdhsa.kernels"].getArray())
-    if (msgpack::MapDocNode &kernel = node.getMap(); kernel[".name"].getString() == entry)
-      if (uint64_t spilled = kernel[".vgpr_spill_count"].getUInt(); spilled > harmless)
+    if (msgpack::MapDocNode &kernel = node.getMap(); kernel[".name"].getString() == entry.getName())
+      if (uint64_t spilled = kernel[".vgpr_spill_count"].getUInt() + stored; spilled > harmless)
         return kernel[".vgpr_count"].getUInt() + spilled;
   return 0;
 }
@@ -85,7 +87,7 @@ std::vector<EmittedObject> emitWithVariants(Module &module, Machine &machine) {
   if (module.getContext().getDiagHandlerPtr()->HasErrors)
     return objects;
   for (const auto &[name, length] : candidates) {
-    uint64_t wanted = registersWanted(objects.front(), name, length / instructionsPerSpill);
+    uint64_t wanted = registersWanted(objects.front(), *module.getFunction(name), length / instructionsPerSpill);
     if (!wanted || wanted > hopelessFactor * registersAllowed(sizes.back(), machine.target))
       continue;
     std::unique_ptr<Module> copy = optimized->load({{name}}, module.getContext());

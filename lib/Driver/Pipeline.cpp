@@ -113,6 +113,7 @@ ArrayRef<Step> steps() {
       {Always, "lower-clocks", wave::lowerClocks},
       {Always, "tidy-lowered", optimize::tidyLowered},
       {Always, "guard-atomics", lower::guardAtomics},
+      {Always, "share-atomic-loops", backend::shareAtomicLoops},
       {Always, "finish-float-ops", lower::finishFloatOps},
       {Always, "lower-tensor-copies", lower::lowerTensorCopies},
       {Always, "lower-matrices", lower::lowerMatrices},            // The control flow must be final.
@@ -131,6 +132,7 @@ ArrayRef<Step> steps() {
       {O1, "share-wide-divisions", backend::shareWideDivisions},
       {O3, "unroll-for-loads", optimize::unrollForLoads},
       {O2, "hoist-loads", optimize::hoistLoads},
+      {Always, "pack-many-parameters", backend::packManyParameters},
       {Always, "amdgpu-attributor"},
       {O1, "gather-arguments", optimize::gatherArguments},
       {O1, "form-addresses", optimize::formAddresses},

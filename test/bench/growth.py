@@ -23,6 +23,8 @@ SHAPES = {
     "{} and {} indirect calls, with twice as many targets": (shapes.indirect_calls, 100),
     "{} and {} virtual methods that call each other": (shapes.virtual_methods, 25),
     "A switch of {} and {} cases": (shapes.switch_cases, 100),
+    "A function of {} and {} parameters": (shapes.function_parameters, 50),
+    "Ten calls with {} and {} arguments": (shapes.stack_parameters, 50),
     "{} and {} float atomics": (shapes.float_atomics, 60),
     "{} and {} values live across as many branches": (shapes.live_across_branches, 40),
     "{} and {} nested loops": (shapes.nested_loops, 8),

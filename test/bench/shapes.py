@@ -164,6 +164,21 @@ def switch_cases(count):
     return kernel(f"{tests}bra DONE;\n{cases}DONE: ")
 
 
+def function_parameters(count, calls=2):
+    """Each call's arguments all come from the result before."""
+    formals = each(lambda i: f", .param .b32 a{i}", count)
+    body = each(lambda i: f"ld.param.u32 %r1, [a{i}]; mad.lo.u32 %r0, %r0, 33, %r1;\n", count)
+    function = FUNCTION.format(index=0, body=body).replace(".b32 a)", f".b32 a{formals})")
+    actuals = each(lambda i: f".param .b32 x{i}; xor.b32 %r1, %r0, {i}; st.param.b32 [x{i}], %r1;\n", count)
+    site = call("f0").replace("call (y), f0, (x", f"{actuals}call (y), f0, (x{each(lambda i: f', x{i}', count)}")
+    return function + kernel(site * calls)
+
+
+def stack_parameters(count):
+    """So many calls that a long function is not inlined."""
+    return function_parameters(count, 10)
+
+
 def float_atomics(count):
     return kernel(each(lambda i: f"atom.global.add.f32 %f0, [%rd1+{i * 256 + 256}], %f0;\n", count))
 

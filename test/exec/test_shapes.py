@@ -236,16 +236,72 @@ def test_a_row_of_switches_with_a_repeated_value(gpu):
     assert results(gpu, shapes.kernel(f"mul.lo.u32 %n, %r0, 10; {tests} bra DONE; {cases} DONE:")) == expected
 
 
+@pytest.mark.parametrize(("count", "calls"), [(300, 2), (400, 10)])
+def test_function_parameters(gpu, count, calls):
+    """The first is inlined, and the second is not."""
+
+    def expected(x):
+        for _ in range(calls):
+            x = reduce(fold, (x ^ i for i in range(count)), x)
+        return x
+
+    assert results(gpu, shapes.function_parameters(count, calls)) == [expected(t) for t in range(THREADS)]
+
+
+def test_many_parameters_of_a_recursive_function(gpu):
+    """They differ in size, and are read both before and after it has passed on others."""
+    sizes = [(16, 32, 64)[i % 3] for i in range(90)]
+    formals = "".join(f", .param .b{bits} a{i}" for i, bits in enumerate(sizes))
+
+    def read(i):
+        return f"ld.param.u{sizes[i]} %rd2, [a{i}]; cvt.u32.u64 %r1, %rd2;"
+
+    def call(source):
+        actuals = shapes.each(
+            lambda i: f".param .b{sizes[i]} x{i}; {source(i)} st.param.b{sizes[i]} [x{i}], %rd2;", len(sizes)
+        )
+        names = shapes.each(lambda i: f", x{i}", len(sizes))
+        return shapes.call("f0").replace("call (y), f0, (x", f"{actuals} call (y), f0, (x{names}")
+
+    deeper = call(lambda i: read((i + 1) % len(sizes)))
+    folds = shapes.each(lambda i: f"{read(i)} mad.lo.u32 %r0, %r0, 33, %r1;", len(sizes))
+    body = f"setp.eq.u32 %p, %r0, 0; @%p bra END; sub.u32 %r0, %r0, 1; {deeper} END: {folds}"
+    function = shapes.FUNCTION.format(index=0, body=body).replace(".b32 a)", f".b32 a{formals})")
+    start = call(lambda i: f"mul.wide.u32 %rd2, %r2, {99991 * i + 7};")
+
+    def f(depth, values):
+        values = [value % 2**bits for value, bits in zip(values, sizes, strict=True)]
+        return reduce(fold, values, f(depth - 1, values[1:] + values[:1]) if depth else 0)
+
+    text = function + shapes.kernel(f"mov.u32 %r2, %r0; and.b32 %r0, %r0, 3; {start}")
+    assert results(gpu, text) == [f(t % 4, [t * (99991 * i + 7) for i in range(90)]) for t in range(THREADS)]
+
+
+def test_waiting_loads_stay_above_a_store(gpu):
+    count = 300
+    data = random_words(THREADS * count)
+    loads = shapes.each(lambda i: f"ld.global.u32 %v{i}, [%rd1+{i * 4 * THREADS}];", count)
+
+    def use(i):
+        store = f"mad.wide.u32 %rd2, %n, 4, %rd1; st.global.u32 [%rd2+{(count - 1) * 4 * THREADS}], %r0;"
+        return f"mad.lo.u32 %r0, %r0, 33, %v{i};" + store * (i == 200)
+
+    text = shapes.kernel(f".reg .b32 %v<{count}>; {loads}{shapes.each(use, count)}")
+    assert results(gpu, text, data) == [reduce(fold, data[t::THREADS], t) for t in range(THREADS)]
+
+
 def test_float_atomics(gpu):
-    """Each adds what the one before it found."""
+    """Each adds what the one before it found. Subnormals count as zero."""
     data = np.random.default_rng(1).random((261, THREADS), np.float32)
-    expected = data.copy()
-    expected[2:] += data[1:-1]
+    data[data < 0.1] = 1e-40
+    flushed = np.where(data < 0.1, np.float32(0), data)
+    expected = flushed.copy()
+    expected[2:] += flushed[1:-1]
     gpu.load(shapes.HEADER + shapes.float_atomics(260)).launch("k", data, np.uint32(0), block=THREADS)
     assert np.array_equal(data[1:], expected[1:])
 
 
-@pytest.mark.parametrize("count", [300, 600])
+@pytest.mark.parametrize("count", [220, 300, 600])
 def test_live_across_branches(gpu, count):
     data = random_words((2 * count + 1) * THREADS).reshape(-1, THREADS)
     expected = data.copy()

@@ -6,7 +6,9 @@
 namespace ptx2amd::backend {
 
 PassFunction markDeepNests;
+PassFunction shareAtomicLoops;
 PassFunction shareWideDivisions;
+PassFunction packManyParameters;
 PassFunction unchainLoops;
 PassFunction cutLongBlocks;
 

@@ -1,6 +1,7 @@
 // Before the allocator spills a value, it weighs every register in every block that the value crosses. Where more
-// values cross many blocks than there could be registers, this keeps those that are wanted last in scratch memory from
-// the start.
+// values cross many blocks than there are registers, this keeps those that are wanted last in scratch memory from the
+// start.
+#include "LongFunctions.h"
 #include "Remedies.h"
 #include "Workarounds/Hiding.h"
 #include "ptx2amd/Backend/Machine.h"
@@ -58,8 +59,8 @@ std::vector<Span> longSpans(Function &function, const CycleInfo &cycles) {
 }
 
 /// The values that must go for the others to fit in so many registers.
-std::vector<Instruction *> surplus(ArrayRef<Span> spans, size_t registers) {
-  std::vector<Instruction *> values;
+std::vector<const Span *> surplus(ArrayRef<Span> spans, size_t registers) {
+  std::vector<const Span *> values;
   std::multimap<unsigned, const Span *> byEnd;
   size_t words = 0;
   for (const Span &span : spans) {
@@ -68,7 +69,7 @@ std::vector<Instruction *> surplus(ArrayRef<Span> spans, size_t registers) {
     byEnd.emplace(span.last, &span);
     for (words += span.words; words > registers; byEnd.erase(std::prev(byEnd.end()))) {
       words -= byEnd.rbegin()->second->words;
-      values.push_back(byEnd.rbegin()->second->value);
+      values.push_back(byEnd.rbegin()->second);
     }
   }
   return values;
@@ -87,7 +88,7 @@ void storeDistantValues(Function &function, Machine &machine) {
   analyses.registerPass([] { return UniformityInfoAnalysis(); });
   analyses.registerPass([&] { return machine.llvmMachine().getTargetIRAnalysis(); });
   std::vector<Span> spans = longSpans(function, analyses.getResult<CycleAnalysis>(function));
-  size_t registers = limit(machine.target.has(Feature::Mfma) ? 512 : 256); // In the smallest block.
+  size_t registers = std::min(mostRegisters(), limit(registersAllowed(maxWorkGroupSize(function), machine.target)));
   if (surplus(spans, registers).empty())
     return;
 
@@ -96,9 +97,14 @@ void storeDistantValues(Function &function, Machine &machine) {
   erase_if(spans, [&](const Span &span) { return uniformity.isUniform(span.value); });
   if (surplus(spans, registers).empty())
     return;
-  size_t allowed = std::min(registers, limit(registersAllowed(maxWorkGroupSize(function), machine.target)));
-  for (Instruction *value : surplus(spans, allowed / 2))
-    DemoteRegToStack(*value);
+  size_t stored = 0;
+  // The addend of a 32-bit multiply-add takes a pair of registers, and short-lived values need some too.
+  for (const Span *span : surplus(spans, registers / 3)) {
+    DemoteRegToStack(*span->value);
+    stored += span->words;
+  }
+  if (surplus(spans, mostRegisters()).empty())
+    function.addFnAttr(storedWordsAttribute, std::to_string(stored));
 }
 
 } // namespace ptx2amd::backend

@@ -219,6 +219,7 @@ void cutLongBlocks(Module &module, const PassContext &) {
     for (BasicBlock &block : function) {
       if (lengthOf(block) <= longestRegion())
         continue;
+      delayWaitingValues(block);
       addSchedulingBarriers(block);
       // The analysis is skipped where both of its answers are given.
       function.addFnAttr("amdgpu-memory-bound", "false");
@@ -257,8 +258,8 @@ SmallVector<Hook> hooksForLongFunctions(const Module &module, unsigned optLevel)
                              before("postmisched", skipIfMostlySpills),
                              after("postmisched", workarounds::resumeMachinePasses)};
   if (optLevel >= 2)
-    hooks.append(
-        {before("si-peephole-sdwa", skipIfVeryLong), after("si-peephole-sdwa", workarounds::resumeMachinePasses)});
+    for (StringRef pass : {"si-peephole-sdwa", "si-form-memory-clauses"})
+      hooks.append({before(pass, skipIfVeryLong), after(pass, workarounds::resumeMachinePasses)});
   bool splits = any_of(module, [](const Function &function) { return any_of(function, isVeryLong); });
   if (splits)
     hooks.push_back(before("codegenprepare", splitLongBlocks));

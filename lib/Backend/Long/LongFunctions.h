@@ -7,6 +7,10 @@
 
 namespace ptx2amd::backend {
 
+/// The back end leaves this on a function: how many words it has put in scratch memory before allocating registers, if
+/// a smaller block would have room for them.
+inline constexpr llvm::StringLiteral storedWordsAttribute = "ptx-stored-words";
+
 llvm::SmallVector<Hook> hooksForLongFunctions(const llvm::Module &module, unsigned optLevel);
 
 /// Has the effect of `structurize(function)`.

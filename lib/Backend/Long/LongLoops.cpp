@@ -7,9 +7,13 @@
 #include <llvm/CodeGen/MachineDominators.h>
 #include <llvm/CodeGen/MachineLoopInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/IR/ProfDataUtils.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 
 namespace ptx2amd::backend {
 namespace {
@@ -32,6 +36,18 @@ size_t markOuterLoops(Loop &loop) {
   return inner + 1;
 }
 
+/// To guess the odds of a branch on a phi, LLVM goes through all phis behind it: in a dispatcher, one for each segment.
+void giveEvenOdds(const Loop &loop, const LoopInfo &loops) {
+  MDNode *even = MDBuilder(loop.getHeader()->getContext()).createBranchWeights(1, 1);
+  for (BasicBlock *block : loop.blocks()) {
+    Instruction *branch = block->getTerminator();
+    Value *tested = nullptr;
+    if (match(branch, m_Br(m_ICmp(m_Value(tested), m_Constant()), m_BasicBlock(), m_BasicBlock())) &&
+        isa<PHINode>(tested) && !hasProfMD(*branch) && !loops.getLoopFor(block)->isLoopExiting(block))
+      branch->setMetadata(LLVMContext::MD_prof, even);
+  }
+}
+
 } // namespace
 
 /// What is hoisted climbs one loop at a time, and each step costs as much as the nest is deep.
@@ -49,6 +65,9 @@ void markLongLoops(Function &function) {
   for (Loop *loop : loops.getLoopsInPreorder())
     if (loop->getNumBlocks() > longestLoop())
       keepInvariants(*loop);
+  for (const Loop *loop : loops)
+    if (loop->getNumBlocks() > mostRegions())
+      giveEvenOdds(*loop, loops);
 }
 
 /// Nothing is hoisted from a loop whose header is a landing pad. AMDGPU has no real ones.

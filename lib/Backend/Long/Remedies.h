@@ -14,9 +14,12 @@ size_t limit(size_t usual);
 inline size_t mostBlocks() { return limit(300); }
 /// Remedies that may cost the code a little more wait for this many.
 inline size_t mostRegions() { return limit(1000); }
+/// A wave's ordinary vector registers. Filling gfx9's accumulation registers takes the allocator as long as spilling.
+inline size_t mostRegisters() { return limit(256); }
 
 bool isConstant(llvm::Register value, const llvm::MachineRegisterInfo &registers);
 
+void delayWaitingValues(llvm::BasicBlock &block);
 void mergeSwitches(llvm::Function &function);
 void narrowWideJoins(llvm::Function &function);
 void flattenDeepNests(llvm::Function &function);

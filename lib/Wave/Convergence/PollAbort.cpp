@@ -2,7 +2,7 @@
 // they would wait for ever or go on without what it was to give them.
 #include "Sites.h"
 #include "SpinLoops.h"
-#include "Warp/Outliner.h"
+#include "ptx2amd/Wave/Outliner.h"
 
 #include "ptx2amd/Wave/Mapping.h"
 #include "ptx2amd/Wave/Passes.h"

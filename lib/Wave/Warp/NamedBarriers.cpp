@@ -1,9 +1,9 @@
 // Barriers that the hardware's cannot stand for: those with a thread count, and those whose arrival does not wait.
 #include "Convergence/SpinLoops.h"
-#include "Outliner.h"
 #include "Sites.h"
 #include "ptx2amd/Ops/ClusterOps.h"
 #include "ptx2amd/Wave/Mapping.h"
+#include "ptx2amd/Wave/Outliner.h"
 #include "ptx2amd/Wave/WaveBuilder.h"
 
 #include "ptx2amd/Wave/Passes.h"

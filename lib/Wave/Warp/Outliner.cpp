@@ -1,4 +1,4 @@
-#include "Outliner.h"
+#include "ptx2amd/Wave/Outliner.h"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
