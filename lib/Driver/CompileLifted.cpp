@@ -19,6 +19,8 @@ namespace {
 
 /// Each part reads the declarations of the whole program, so their number is bounded.
 constexpr unsigned maxParts = 64;
+/// In instructions. A longer part outgrows a core's own cache.
+constexpr uint64_t longPart = 8000;
 
 constexpr Error<std::string, std::string, std::string, std::string> linkFailed{
     "internal-error", "internal compiler error in linking {0} for {1}: {2}{3}"};
@@ -36,13 +38,16 @@ std::vector<PartResult> compileParts(const Snapshot &program, ArrayRef<Part> par
   auto &compilers =
       *new std::vector<std::optional<PartCompiler>>(std::min<size_t>(options.jobs, jobCount) * targetCount);
   BuryPointer(&compilers); // Freeing them takes a twentieth of a small kernel's time.
-  runInParallel(jobCount, options.jobs, [&](size_t job, unsigned thread) {
+  auto compile = [&](size_t job, unsigned thread) {
     size_t part = order[job / targetCount], target = job % targetCount;
     std::optional<PartCompiler> &compiler = compilers[thread * targetCount + target];
     if (!compiler)
       compiler.emplace(program, options.targets[target], options, diagnostics);
     results[part * targetCount + target] = compiler->compile(parts[part]);
-  });
+  };
+  // Lifting has left this thread's heap full of holes. A long kernel that is scattered over them misses the cache at
+  // each instruction, in every pass.
+  runInParallel(jobCount, options.jobs, compile, parts[order.front()].size > longPart ? Caller::Waits : Caller::Works);
   for (size_t job = targetCount; job < jobCount; ++job)
     results[job % targetCount].append(std::move(results[job]));
   results.resize(targetCount);

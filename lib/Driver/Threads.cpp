@@ -35,9 +35,12 @@ void preferHugePages() {
 
 } // namespace
 
-void runInParallel(size_t count, unsigned threads, function_ref<void(size_t, unsigned)> work) {
+void runInParallel(size_t count, unsigned threads, function_ref<void(size_t, unsigned)> work, Caller caller) {
+  rlim_t room = RLIM_INFINITY;
   if (rlimit cap; !getrlimit(RLIMIT_AS, &cap))
-    threads = std::clamp<rlim_t>(cap.rlim_cur / addressSpacePerThread, 1, threads);
+    room = cap.rlim_cur / addressSpacePerThread;
+  threads = std::clamp<rlim_t>(room, 1, threads);
+  bool callerWorks = hasDeepStack && (caller == Caller::Works || room <= threads);
   std::atomic<size_t> next = 0;
   auto serve = [&](unsigned thread) {
     for (size_t index; (index = next++) < count;)
@@ -61,7 +64,7 @@ void runInParallel(size_t count, unsigned threads, function_ref<void(size_t, uns
   pthread_attr_setguardsize(&attributes, stackGuardBytes);
   std::deque<Worker> workers;
   // Where the system allows no more threads, those that exist do the work.
-  for (unsigned number = hasDeepStack; number < std::min<size_t>(threads, count); ++number) {
+  for (unsigned number = callerWorks; number < std::min<size_t>(threads, count); ++number) {
     Worker &worker = workers.emplace_back(Worker{serve, number});
     if (pthread_create(&worker.id, &attributes, start, &worker)) {
       workers.pop_back();
@@ -71,7 +74,7 @@ void runInParallel(size_t count, unsigned threads, function_ref<void(size_t, uns
   pthread_attr_destroy(&attributes);
   if (workers.empty())
     serve(0);
-  else if (hasDeepStack)
+  else if (callerWorks)
     if (std::optional<Crash> crash = runGuarded([&] { serve(0); })) // The other threads still use this frame.
       abortAfter(*crash);
   for (Worker &worker : workers)
