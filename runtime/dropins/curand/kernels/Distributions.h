@@ -6,6 +6,9 @@
 
 namespace ptx2amd::rng {
 
+/// gcc compiles these headers for the host, and lacks clang's built-in function.
+template <typename T> DEVICE T lesser(T a, T b) { return b < a ? b : a; }
+
 template <typename T> DEVICE T scaled(const Request &request, T normal) {
   T value = normal * T(request.deviation) + T(request.mean);
   return request.distribution == Distribution::LogNormal ? elementary::exp(value) : value;
@@ -13,13 +16,13 @@ template <typename T> DEVICE T scaled(const Request &request, T normal) {
 
 /// Box and Muller's pair of normal numbers.
 template <typename T, typename Source> DEVICE elementary::Point<T> normalPair(Source &source) {
-  T radius = __builtin_elementwise_sqrt(-2 * elementary::log(source.template uniform<T>()));
+  T radius = elementary::sqrt(-2 * elementary::log(source.template uniform<T>()));
   elementary::Point<T> point = elementary::turned(source.template uniform<T>());
   return {radius * point.sine, radius * point.cosine};
 }
 
 DEVICE unsigned lookUp(const Histogram &histogram, double uniform) {
-  unsigned column = __builtin_elementwise_min(unsigned(uniform * histogram.columns), histogram.columns - 1);
+  unsigned column = lesser(unsigned(uniform * histogram.columns), histogram.columns - 1);
   return histogram.first + (uniform < histogram.limits[column] ? column : histogram.aliases[column]);
 }
 

@@ -99,8 +99,7 @@ template <typename Twister, typename Team> DEVICE void twist(const Twisting &job
   TwisterState &state = job.states[(job.next + first) % job.subsequences];
   // Its results are numbered from the start of that turn, though an earlier call may have had some.
   Word64 round = Word64(job.subsequences) * width, span = job.given + request.count - first * width;
-  Word64 number = first ? 0 : job.given,
-         end = span / round * width + __builtin_elementwise_min(span % round, Word64(width));
+  Word64 number = first ? 0 : job.given, end = span / round * width + lesser(span % round, Word64(width));
   unsigned used = state.used;
   team.meet();
 #pragma unroll 1
@@ -109,7 +108,7 @@ template <typename Twister, typename Team> DEVICE void twist(const Twisting &job
       Twister::refill(team, state);
       used = 0;
     }
-    unsigned count = __builtin_elementwise_min(end - number, Word64(Twister::batch - used));
+    unsigned count = lesser(end - number, Word64(Twister::batch - used));
 #pragma unroll 1
     for (unsigned i = team.rank; i < count; i += team.size) {
       Word64 at = (number + i) / width * round + (number + i) % width + first * width - job.given;

@@ -6,6 +6,12 @@
 
 namespace ptx2amd::elementary {
 
+// gcc may compile this for the host, and lacks clang's generic built-in functions.
+DEVICE float rint(float x) { return __builtin_rintf(x); }
+DEVICE double rint(double x) { return __builtin_rint(x); }
+DEVICE float sqrt(float x) { return __builtin_sqrtf(x); }
+DEVICE double sqrt(double x) { return __builtin_sqrt(x); }
+
 template <typename T> struct Format;
 template <> struct Format<float> {
   using Bits = int;
@@ -29,7 +35,7 @@ template <typename T> struct Exponential {
   DEVICE explicit Exponential(T x) {
     constexpr T limit = Format<T>::bias;
     x = x < -limit ? -limit : x > limit ? limit : x;
-    T whole = __builtin_elementwise_rint(x * T(1.44269504088896340736));
+    T whole = rint(x * T(1.44269504088896340736));
     T rest = x - whole * T(ln2High) - whole * T(ln2Low), series = 1;
 #pragma unroll
     for (int k = sizeof(T) == 4 ? 7 : 13; k > 1; --k)
@@ -78,7 +84,7 @@ template <typename T> struct Point {
 
 /// The point on the unit circle after a small number of turns.
 template <typename T> DEVICE Point<T> turned(T turns) {
-  T quarters = __builtin_elementwise_rint(4 * turns), angle = (4 * turns - quarters) * T(1.57079632679489661923);
+  T quarters = rint(4 * turns), angle = (4 * turns - quarters) * T(1.57079632679489661923);
   T sine = 1, cosine = 1;
 #pragma unroll
   for (int k = sizeof(T) == 4 ? 10 : 18; k > 0; k -= 2) {
