@@ -3,8 +3,11 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 namespace ptx2amd {
+
+inline uint64_t volume(std::span<const uint32_t, 3> size) { return uint64_t(size[0]) * size[1] * size[2]; }
 
 /// At most one of the two sizes is set. With neither, the code takes any block that the PTX allows.
 struct Blocks {

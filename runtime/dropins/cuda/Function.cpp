@@ -10,8 +10,6 @@ namespace {
 
 constexpr uint32_t warpSize = 32;
 
-uint64_t volume(std::span<const uint32_t, 3> block) { return uint64_t(block[0]) * block[1] * block[2]; }
-
 bool takes(const Build &build, std::span<const uint32_t, 3> block) {
   const ptx2amd_kernel_info &info = build.info();
   if (!build.hasCode())

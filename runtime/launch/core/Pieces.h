@@ -2,13 +2,13 @@
 #pragma once
 
 #include "Module.h"
+#include "ptx2amd/Base/Blocks.h"
 
 namespace ptx2amd::runtime {
 
 /// The global memory that a stream keeps for the shared memory of one piece.
 inline constexpr uint64_t sharedBudget = 64 << 20;
 
-inline uint64_t volume(const Dim3 &size) { return uint64_t(size[0]) * size[1] * size[2]; }
 inline std::string shape(const Dim3 &size) { return concat("(", size[0], ", ", size[1], ", ", size[2], ")"); }
 
 /// The caller holds the stream's lock until the launch that uses the buffer is queued.
