@@ -11,7 +11,7 @@ endfunction()
 
 set(package ${PROJECT_SOURCE_DIR}/cmake/package)
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(package/ptx2amd-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/ptx2amd-config-version.cmake COMPATIBILITY AnyNewerVersion)
 configure_file(${package}/ptx2amd.pc.in package/ptx2amd.pc @ONLY)
 ptx2amd_stage(lib/cmake/ptx2amd ${package}/toolchain.cmake ${package}/ptx2amd-config.cmake ${package}/embed.cmake
               ${package}/cuda-rules.cmake ${PROJECT_BINARY_DIR}/package/ptx2amd-config-version.cmake)
