@@ -89,14 +89,22 @@ KERNEL(blockThreads) ctc(Ctc job) {
   if (!isValid || likelihood == impossible)
     lattice.steps = 0;
   lattice.findOccupancy(likelihood);
-  for (int step = 0; step < job.steps; ++step)
-    for (Index at = lattice.start(step) + THREAD_INDEX; at < lattice.start(step) + job.classes; at += blockThreads)
-      job.gradients[at] = step >= lattice.steps ? 0 : job.areLogarithms ? exp(job.values[at]) : job.values[at];
+  auto updateGradients = [&](int steps, auto update) {
+    for (int step = 0; step < steps; ++step)
+      for (Index at = lattice.start(step) + THREAD_INDEX; at < lattice.start(step) + job.classes; at += blockThreads)
+        update(job.gradients[at], job.values[at]);
+  };
+  updateGradients(job.steps, [](float &occupancy, float) { occupancy = 0; });
   BARRIER();
   for (int step = THREAD_INDEX; step < lattice.steps; step += blockThreads)
 #pragma unroll 1
     for (int state = 0; state < lattice.states; ++state)
-      job.gradients[lattice.start(step) + lattice.classOf(state)] -= lattice.row(step)[state];
+      job.gradients[lattice.start(step) + lattice.classOf(state)] += lattice.row(step)[state];
+  BARRIER();
+  // Where no alignment passes, NVIDIA gives the probability itself, though the derivative by it is 0.
+  updateGradients(lattice.steps, [&](float &occupancy, float value) {
+    occupancy = job.areLogarithms ? exp(value) - occupancy : occupancy ? -occupancy / value : value;
+  });
 }
 
 } // namespace ptx2amd::dnn
