@@ -5,7 +5,7 @@ from ctypes import c_size_t
 import numpy as np
 import pytest
 from support import nvidia
-from support.dnn import BAD_PARAM, CODES, Tensor, arithmetic, factor, gradient, ints, refused
+from support.dnn import BAD_PARAM, CODES, NOT_SUPPORTED, Tensor, arithmetic, factor, gradient, ints, refused
 
 PER_ACTIVATION, SPATIAL = 0, 1
 EPSILON = 1e-3
@@ -201,9 +201,10 @@ def test_an_affine_grid(dnn, type_name, rows, columns):
     grid.check(points @ theta.values.swapaxes(1, 2))
     dnn.SpatialTfGridGeneratorBackward(transformer, d_grid, d_theta)
     d_theta.check(d_grid.values.swapaxes(1, 2) @ points)
-    for arguments in (transformer, None, grid), (dnn.create("SpatialTransformer"), theta, grid):
-        with refused(BAD_PARAM):
-            dnn.SpatialTfGridGeneratorForward(*arguments)
+    with refused(BAD_PARAM):
+        dnn.SpatialTfGridGeneratorForward(transformer, None, grid)
+    with refused(NOT_SUPPORTED):
+        dnn.SpatialTfGridGeneratorForward(dnn.create("SpatialTransformer"), theta, grid)
 
 
 def test_whole_tensors(dnn):

@@ -14,7 +14,7 @@ struct Coordinate {
 void forEachCoordinate(Handle *handle, const SamplerDescriptor &sampler, const void *theta, const void *grid,
                        void (*use)(Work &, const Coordinate &)) {
   if (sampler.sizes.empty())
-    invalid("the transformer's descriptor has not been set");
+    unsupported("a transformer whose descriptor has not been set");
   Index images = sampler.sizes[0], rows = sampler.sizes[2], columns = sampler.sizes[3], pixels = narrow(rows * columns);
   Tensor maps = Tensor::packed(bufferAt(theta, sampler.type, "theta"), {images, 2, 3});
   Tensor points = Tensor::packed(bufferAt(grid, sampler.type, "the grid"), {images, pixels, 2});
