@@ -122,3 +122,13 @@ def test_a_condition_is_never_ignored(arch, tmp_path):
     malformed, _, stop = debug(command, f"break {LAST} if rank ==;break {LAST} if rank == 5;continue")[:3]
     assert malformed == "error: the expression ends too soon\n"
     assert "no register or variable 'rank'; the source's variables need nvcc -G" in stop
+
+
+def test_damaged_descriptions_of_variables_are_left_out(arch, tmp_path):
+    """The unit's first attribute is a block of 2 GiB, and its second a number of any length."""
+    text = ptx_with_lines(SOURCE, "clang").read_text().partition(".section")[0]
+    text += ".section .debug_abbrev {\n.b8 1, 17, 0, 2, 4, 58, 15, 0, 0, 0\n}\n"
+    text += ".section .debug_info {\n.b32 13\n.b8 2, 0\n.b32 0\n.b8 8, 1\n.b32 0x7fffffff\n.b8 0\n}\n"
+    (damaged := tmp_path / "damaged.ptx").write_text(text)
+    _, _, answer = debug(launch(damaged, tmp_path, arch), f"break {LAST};continue;print rank")[:3]
+    assert "no register or variable 'rank'" in answer

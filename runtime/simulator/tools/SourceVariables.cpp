@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
+#include <llvm/DebugInfo/DWARF/DWARFDebugAbbrev.h>
 #include <llvm/DebugInfo/DWARF/LowLevel/DWARFExpression.h>
 #include <llvm/Support/MemoryBuffer.h>
 
@@ -16,6 +17,26 @@ SmallVector<DWARFDie> childrenOf(DWARFDie parent) {
   for (DWARFDie child = parent.getFirstChild(); child && !child.isNULL(); child = child.getSibling())
     children.push_back(child);
   return children;
+}
+
+/// LLVM trusts the length of a block, and would read the next value from wherever that points.
+static bool staysInBounds(DWARFUnit &unit) {
+  DWARFDataExtractor data = unit.getDebugInfoExtractor();
+  const DWARFAbbreviationDeclarationSet *shapes = unit.getAbbreviations();
+  u64 offset = unit.getOffset() + unit.getHeaderSize(), end = std::min<u64>(unit.getNextUnitOffset(), data.size());
+  while (shapes && offset < end) {
+    u64 start = offset, code = data.getULEB128(&offset);
+    if (!code && offset > start)
+      continue;
+    const DWARFAbbreviationDeclaration *shape = shapes->getAbbreviationDeclaration(code);
+    if (!shape)
+      return false;
+    for (const auto &attribute : shape->attributes())
+      if (u64 before = offset; !DWARFFormValue::skipValue(attribute.Form, data, &offset, unit.getFormParams()) ||
+                               offset < before || offset > end)
+        return false;
+  }
+  return shapes;
 }
 
 /// Assembles one PTX file's sections. A label in code stands for its line, so DWARF's addresses are lines of the PTX.
@@ -50,12 +71,14 @@ public:
     for (const auto &[name, bytes] : sections)
       buffers[name] = MemoryBuffer::getMemBuffer(bytes, name, /*RequiresNullTerminator=*/false);
     dwarf = DWARFContext::create(buffers, sizeof(u64), /*isLittleEndian=*/true, consumeError, consumeError);
+    for (const auto &unit : dwarf->compile_units())
+      if (DWARFDie top = staysInBounds(*unit) ? unit->getUnitDIE(/*ExtractUnitDIEOnly=*/false) : DWARFDie())
+        units.push_back(top);
   }
 
   void collect(unsigned line, SourceScope &found) const {
-    for (const auto &unit : dwarf->compile_units())
-      if (DWARFDie top = unit->getUnitDIE(/*ExtractUnitDIEOnly=*/false))
-        collect(top, line, "", found);
+    for (DWARFDie top : units)
+      collect(top, line, "", found);
   }
 
 private:
@@ -163,6 +186,7 @@ private:
   StringMap<StringRef> parameters; // The register that each is first loaded into.
   StringMap<std::unique_ptr<MemoryBuffer>> buffers;
   std::unique_ptr<DWARFContext> dwarf;
+  std::vector<DWARFDie> units;
 };
 
 SourceVariables::SourceVariables(std::span<const std::string_view> ptxLines) {
