@@ -9,6 +9,7 @@ from support import nvidia, paths
 from support.blas import (
     COMPUTE,
     INVALID_VALUE,
+    ROUNDING,
     BlasError,
     Matrices,
     N,
@@ -53,6 +54,11 @@ class Matmul:
     def run(self, epilogue=1, factors=None):
         lt, found, heuristic = self.lt, c_int(), np.zeros(96 * 3, "u1")
         attributes = self.attributes | {EPILOGUE: c_int(epilogue)}
+        if paths.ON_NVIDIA:  # It refuses pointers that it will not use, and rounds before an epilogue.
+            for pointer, users in (BIAS_POINTER, BIAS | BGRAD | BGRADA | BGRADB), (AUX_POINTER, AUX):
+                if not epilogue & users:
+                    attributes.pop(pointer, None)
+            self.error += (epilogue > 1) * ROUNDING[self.name] * (abs(self.product) + 4 * abs(self.c) + 4)
         operation = lt.descriptor("MatmulDesc", COMPUTE[self.compute], code(self.compute), attributes=attributes)
         preference = lt.descriptor("MatmulPreference", attributes={1: c_size_t(WORKSPACE_BYTES)})
         lt.MatmulAlgoGetHeuristic(operation, *self.layouts, preference, 3, heuristic, byref(found))
@@ -107,7 +113,7 @@ def test_forward_epilogues(lt, gpu, name):
         elif epilogue & AUX:
             gpu.download(aux, packed := np.zeros((BATCHES, COLUMNS, 16), "u1"))
             bits = transposed(np.unpackbits(packed, axis=2, bitorder="little")[:, :, :M])
-            assert ((bits == (before > 0)) | (abs(before) < 1e-4)).all()
+            assert ((bits == (before > 0)) | (abs(before) < 1e-4 + matmul.error)).all()
 
 
 @pytest.mark.parametrize("name", ["f32", "bf16"])
@@ -122,7 +128,7 @@ def test_gradient_epilogues(lt, name):
             mask_for(matmul, slopes := inputs > 0)
         expected = matmul.run(activation | AUX | sums) * slopes
         matmul.check(expected)
-        bias.check(expected.sum(2, keepdims=True) if sums else bias.values, 1e-4)
+        bias.check(expected.sum(2, keepdims=True) if sums else bias.values, 1e-4 + matmul.error.sum(2, keepdims=True))
     for epilogue in (BGRADA, BGRADB):
         matmul = Matmul(lt, name, (N, T))
         bias = bias_for(matmul, M if epilogue == BGRADA else COLUMNS)
@@ -159,13 +165,16 @@ def test_transform(lt, gpu):
     c.check(2 * transposed(a.values))
 
 
+FINDS_NO_MASK = nvidia.skip("it first finds that the mask is missing")
+
+
 @pytest.mark.parametrize(
     ("attributes", "epilogue", "status", "message"),
     [
         ({TRANSA: c_int(N)}, 1, INVALID_VALUE, "op(A) is 22 by 45"),
         ({}, BIAS, INVALID_VALUE, "the bias pointer is null"),
         ({}, RELU | GELU, INVALID_VALUE, "there is no epilogue"),
-        ({AUX_LD: c_int64(64)}, RELU | AUX, INVALID_VALUE, "multiples of 128"),
+        pytest.param({AUX_LD: c_int64(64)}, RELU | AUX, INVALID_VALUE, "multiples of 128", marks=FINDS_NO_MASK),
         ({AUX_LD: c_int(64)}, 1, INVALID_VALUE, "sizeInBytes is 4, but the attribute has 8"),
         ({99: c_int(0)}, 1, INVALID_VALUE, "there is no attribute 99"),
         ({6: c_int(0)}, 1, INVALID_VALUE, "a triangular result must be square"),

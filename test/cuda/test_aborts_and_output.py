@@ -59,6 +59,7 @@ def test_dynamic_parallelism(run, source, case):
     )
 
 
+@nvidia.skip("there, a launch does not flush what earlier ones printed")
 def test_each_launch_flushes(run):
     lines, errors = run(nvcc("output.cu"), "eachLaunchFlushes")
     assert [int(line.split()[1]) for line in lines] == [step for step in range(1, 65) for _ in range(32)]

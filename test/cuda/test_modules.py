@@ -228,4 +228,5 @@ def test_parameters_may_come_as_one_block(gpu):
         return out[0]
 
     assert failure(launch, c_size_t(0)).status == INVALID_VALUE
-    assert [launch(c_size_t(12)), launch(c_size_t(8))] == [5, 0]
+    assert launch(c_size_t(12)) == 5
+    assert launch(c_size_t(8)) == 0 or paths.ON_NVIDIA  # There, the missing bytes may hold anything.

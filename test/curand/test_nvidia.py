@@ -5,7 +5,7 @@ from ctypes import byref, c_void_p
 
 import numpy as np
 import pytest
-from support import rng
+from support import paths, rng
 from support.rng import DEFAULT, LEGACY, MRG32K3A, MT19937, MTGP32, PHILOX, SEEDED, SOBOL32, SOBOL64, XORWOW, Generator
 
 SEED = 0xFEDC_BA98_7654_3210
@@ -87,6 +87,8 @@ def test_mtgp32(place, ordering, subsequences):
     for form in REALS + POISSON + POISSON_STEPS:
         pair.compare(301, *form)
     pair.compare(2 * 256 * subsequences + 5)
+    if place and paths.ON_NVIDIA:  # Its device generator ignores new settings until a whole round is used up.
+        return
     for settings in {"seed": SEED}, {"seed": 1}, {"ordering": DEFAULT}:
         pair.set(**settings)
         pair.compare(700)

@@ -44,7 +44,7 @@ def check(gpu, first, kind, count=PER_MODULE, chosen_levels=None):
     programs = {f"seed{seed}": generate(seed, kind) for seed in range(first, first + count)}
     ptx = kind.header + "".join(program.ptx(name) for name, (program, _) in programs.items())
     for level in chosen_levels or levels.for_batch(first // PER_MODULE):
-        module = levels.load(gpu, ptx, level)
+        module = levels.load(gpu, ptx, level, literally=True)
         for name, (program, model) in programs.items():
             results, state = launch(module, name, program, model, min({*range(len(model.keys) + 1)} - model.keys))
             assert results == [thread.x for thread in model.threads], f"{name} {level}"

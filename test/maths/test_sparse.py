@@ -186,14 +186,14 @@ def test_every_layout(gpu, sparse, orders, operation, storage):
     close(result.read(), a @ b + b)
     run(gpu, sparse, "SpMM", operation, operation, one, matrix, given, one - one, result, code, 0)
     close(result.read(), operate(operation, a) @ b)
-    # NVIDIA refuses CSC and a conjugate in SpSM, and all but CSR in SDDMM.
+    # NVIDIA refuses CSC and a conjugate in SpSM, and all but CSR in SDDMM, where it gets a conjugate wrong.
     if not paths.ON_NVIDIA or (storage[0] != "Csc" and operation != C):
         arguments = N, operation, one, matrix, given, result, code, 0, sparse.create("SpSM_createDescr")
         sparse.SpSM_analysis(arguments, buffer(gpu, sparse.SpSM_bufferSize, arguments))
         sparse.SpSM_solve(arguments)
         close(result.read(), np.linalg.solve(a, b))
     expected = a
-    if not paths.ON_NVIDIA or storage[0] == "Csr":
+    if not paths.ON_NVIDIA or (storage[0] == "Csr" and operation != C):
         run(gpu, sparse, "SDDMM", operation, N, one, given, Dense(gpu, sparse, b.T, orders[1]), one, matrix, code, 0)
         expected = b @ b.T * (a != 0) + a
         close(matrix.arrays[2].read(), parts(expected, *storage)[2])

@@ -52,7 +52,7 @@ def solver(gpu):
 
 def test_counting_and_compressing(gpu, sparse, plain, letter):
     x, total = thin(letter, 4, 6), c_int()
-    if paths.ON_NVIDIA and letter == "D":  # Its Dcsr2csr_compress counts negative entries, but does not copy them.
+    if paths.ON_NVIDIA and letter in "SD":  # Its csr2csr_compress counts negative entries, but does not copy them.
         x = abs(x)
     for direction, axis in (0, 1), (1, 0):
         counts = Buffer(gpu, np.ones(x.shape[direction], "i4"))

@@ -68,7 +68,7 @@ def make_fatbin(*entries):
 def run(*command, check=True, **variables):
     """Keyword arguments set environment variables."""
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    seconds = 15 if paths.ON_NVIDIA else 900
+    seconds = 60 if paths.ON_NVIDIA else 900
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=seconds)
     if paths.ON_NVIDIA and done.returncode == SKIPPED:
         pytest.skip(done.stderr)

@@ -265,6 +265,7 @@ __global__ void move(char *out, int *statuses) {
 }
 
 TEST(copiesAndFillsKeepTheirOrder) {
+  skipOnNvidia("there, a kernel's fills report success and write nothing");
   char *out = zeroed<char>(128);
   int *statuses = zeroed<int>(3);
   move<<<1, 1>>>(out, statuses);

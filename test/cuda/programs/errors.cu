@@ -227,7 +227,8 @@ TEST(streamsAndCaptures) {
   OK(cudaStreamBeginCaptureToGraph(stream, graph, &node, &special, 1, cudaStreamCaptureModeRelaxed));
   FAILS(cudaErrorLossyQuery, cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes));
   FAILS(invalid, cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, nullptr, &edges));
-  CHECK(cudaGraphInstantiate(&executable, graph, 0) != cudaSuccess && cudaGraphDestroy(graph) != cudaSuccess);
+  if (!onNvidia()) // It does not refuse both.
+    CHECK(cudaGraphInstantiate(&executable, graph, 0) != cudaSuccess && cudaGraphDestroy(graph) != cudaSuccess);
   OK(cudaStreamEndCapture(stream, &graph));
   instantiate(graph);
 }
