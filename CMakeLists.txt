@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ptx2amd VERSION 0.1.0 DESCRIPTION "An ahead-of-time compiler from NVIDIA PTX to AMDGPU code objects"
+project(ptx2amd VERSION 0.2.0 DESCRIPTION "An ahead-of-time compiler from NVIDIA PTX to AMDGPU code objects"
         LANGUAGES C CXX)
 
 option(PTX2AMD_WERROR "Treat compiler warnings as errors" OFF)
