@@ -55,9 +55,10 @@ class Matmul:
         lt, found, heuristic = self.lt, c_int(), np.zeros(96 * 3, "u1")
         attributes = self.attributes | {EPILOGUE: c_int(epilogue)}
         if paths.ON_NVIDIA:  # It refuses pointers that it will not use, and rounds before an epilogue.
-            for pointer, users in (BIAS_POINTER, BIAS | BGRAD | BGRADA | BGRADB), (AUX_POINTER, AUX):
-                if not epilogue & users:
-                    attributes.pop(pointer, None)
+            unused = [] if epilogue & AUX else [AUX_POINTER, AUX_STRIDE]
+            unused += [] if epilogue & (BIAS | BGRAD | BGRADA | BGRADB) else [BIAS_POINTER, BIAS_STRIDE]
+            attributes = {name: value for name, value in attributes.items() if name not in unused}
+            self.error += 1e-3 * bool(epilogue & (GELU | DGELU))  # Its tanh is approximate.
             self.error += (epilogue > 1) * ROUNDING[self.name] * (abs(self.product) + 4 * abs(self.c) + 4)
         operation = lt.descriptor("MatmulDesc", COMPUTE[self.compute], code(self.compute), attributes=attributes)
         preference = lt.descriptor("MatmulPreference", attributes={1: c_size_t(WORKSPACE_BYTES)})

@@ -1,5 +1,6 @@
 """The shapes whose compile time the benchmark follows, large enough to get the remedies for them."""
 
+import ctypes
 from functools import reduce
 
 import numpy as np
@@ -9,6 +10,7 @@ from support import levels
 
 THREADS = 64
 WORD = 0xFFFFFFFF
+STACK_LIMIT = 0
 
 
 def results(gpu, text, data=None):
@@ -248,8 +250,9 @@ def test_function_parameters(gpu, count, calls):
     assert results(gpu, shapes.function_parameters(count, calls)) == [expected(t) for t in range(THREADS)]
 
 
-def test_many_parameters_of_a_recursive_function(gpu):
+def test_many_parameters_of_a_recursive_function(fresh_gpu):
     """They differ in size, and are read both before and after it has passed on others."""
+    fresh_gpu.call("cuCtxSetLimit", STACK_LIMIT, ctypes.c_size_t(16 << 10))
     sizes = [(16, 32, 64)[i % 3] for i in range(90)]
     formals = "".join(f", .param .b{bits} a{i}" for i, bits in enumerate(sizes))
 
@@ -274,7 +277,7 @@ def test_many_parameters_of_a_recursive_function(gpu):
         return reduce(fold, values, f(depth - 1, values[1:] + values[:1]) if depth else 0)
 
     text = function + shapes.kernel(f"mov.u32 %r2, %r0; and.b32 %r0, %r0, 3; {start}")
-    assert results(gpu, text) == [f(t % 4, [t * (99991 * i + 7) for i in range(90)]) for t in range(THREADS)]
+    assert results(fresh_gpu, text) == [f(t % 4, [t * (99991 * i + 7) for i in range(90)]) for t in range(THREADS)]
 
 
 def test_waiting_loads_stay_above_a_store(gpu):
