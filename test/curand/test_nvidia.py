@@ -19,7 +19,8 @@ POISSON_STEPS = [("Poisson", mean) for mean in (9.9, 10, 31.9, 32, 8000, 8001)]
 class Pair:
     def __init__(self, kind, gpu, **settings):
         self.kind = kind
-        self.both = Generator(kind, gpu, **settings), Generator(kind, library=rng.nvidias(), **settings)
+        theirs = Generator(kind, library=rng.nvidias(), **settings)  # First, since without the toolkit it skips.
+        self.both = Generator(kind, gpu, **settings), theirs
 
     def set(self, **settings):
         for generator in self.both:
