@@ -19,6 +19,7 @@ SHAPES = {
     "{} and {} live registers": (shapes.live_registers, 150),
     "A uniform `brx.idx` of {} and {}": (shapes.branch_targets, 200),
     "{} and {} counted barriers": (shapes.counted_barriers, 50),
+    "{} and {} guarded shuffles": (shapes.guarded_shuffles, 200),
     "{} and {} functions that each call three others": (shapes.call_graph, 8),
     "{} and {} indirect calls, with twice as many targets": (shapes.indirect_calls, 100),
     "{} and {} virtual methods that call each other": (shapes.virtual_methods, 25),

@@ -129,6 +129,17 @@ def counted_barriers(count):
     return kernel("mov.u32 %r2, %r0;\n" + each(exchange, count))
 
 
+def guarded_shuffles(count):
+    """Each has a mask of its own."""
+
+    def shuffle(i):
+        guard = f"{fold(i)}setp.lt.u32 %p, %r1, {7919 * i + 5}; @%p bra L{i};\n"
+        exchange = f"activemask.b32 %r2; shfl.sync.bfly.b32 %r1, %r0, {1 << i % 5}, 31, %r2; add.u32 %r0, %r0, %r1;\n"
+        return f"{guard}{exchange}L{i}: bar.warp.sync -1;\n"
+
+    return kernel(each(shuffle, count))
+
+
 def call_graph(count):
     """Each function calls one of the three before it, so the paths through the graph are exponentially many."""
 

@@ -29,10 +29,14 @@ bool countsWholeWaves(const CallInst &barrier, const Target &target) {
   return threads && threads->getZExtValue() % target.waveSize() == 0;
 }
 
+bool isSameOperation(const CallInst &site, const Instruction &other) {
+  const auto *call = dyn_cast<CallInst>(&other);
+  return call && call->getCalledFunction() == site.getCalledFunction();
+}
+
 /// Whether a lane at `other` can complete the warp operation at which another waits at `site`.
 bool mayMeet(const CallInst &site, const Instruction &other) {
-  const auto *call = dyn_cast<CallInst>(&other);
-  return call && call->getCalledFunction() == site.getCalledFunction() && mayAgree(membersOf(site), membersOf(*call));
+  return isSameOperation(site, other) && mayAgree(membersOf(site), membersOf(cast<CallInst>(other)));
 }
 
 std::vector<Split> splitsOf(const RunOrder &places, const Divergence &divergence) {
@@ -150,9 +154,17 @@ void ObstacleAnalysis::checkWarpSites(Obstacles &found) {
   BitVector runsApart(places.size());
   for (const Split &split : warpSplits)
     runsApart.set(split.running);
+  // Partners take a search for each mask. Most sites are cleared by one for each operation, whatever its mask.
+  DenseMap<const Function *, BitVector> toOperation;
+  auto mayHavePartners = [&](const CallInst &site, unsigned place) {
+    BitVector &toSame = toOperation[site.getCalledFunction()];
+    if (toSame.empty())
+      toSame = places.reaching([&](const Instruction &inst) { return isSameOperation(site, inst); }, waitsForWholeWarp);
+    return findSplit(warpSplits, place, toSame) != nullptr;
+  };
   for (const CallInst *site : sites) {
     unsigned place = places.of(site->getParent());
-    if (syncOf(*site) != Sync::Members || !runsApart[place])
+    if (syncOf(*site) != Sync::Members || !runsApart[place] || !mayHavePartners(*site, place))
       continue;
     if (const Split *split = findSplit(warpSplits, place, partnersOf(*site)); split && mayMissMember(*site))
       found.push_back({Obstacle::SplitSite, site, split->branch});
