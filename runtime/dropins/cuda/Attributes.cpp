@@ -237,7 +237,7 @@ void cuOccupancyMaxPotentialClusterSize(int *size, CUfunction function, const CU
     for (cluster = {loaded->info().max_cluster_blocks, 1, 1};
          cluster[0] && !residentClusters(loaded, *config, cluster);)
       --cluster[0];
-  deref(size) = int(cluster[0] * cluster[1] * cluster[2]);
+  deref(size) = int(volume(cluster));
 }
 
 } // namespace ptx2amd::cuda

@@ -39,8 +39,7 @@ Mode initialMode(const Kernel &kernel) {
 } // namespace
 
 Launch::Launch(const Kernel &kernel, const Dispatch &dispatch, Memory &memory)
-    : kernel(kernel), dispatch(dispatch), memory(memory),
-      threads(u64(dispatch.block[0]) * dispatch.block[1] * dispatch.block[2]),
+    : kernel(kernel), dispatch(dispatch), memory(memory), threads(volume(dispatch.block)),
       ldsBytes(u64(kernel.descriptor.group_segment_fixed_size) + dispatch.dynamicLdsBytes),
       scratchBytes(kernel.descriptor.private_segment_fixed_size) {
   if (kernel.has(KERNEL_CODE_PROPERTY_USES_DYNAMIC_STACK))

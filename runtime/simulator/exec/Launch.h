@@ -4,6 +4,7 @@
 #include "Kernel.h"
 #include "Memory.h"
 #include "Wave.h"
+#include "ptx2amd/Base/Blocks.h"
 
 namespace ptx2amd::sim {
 
@@ -13,7 +14,7 @@ public:
   Launch(const Kernel &kernel, const Dispatch &dispatch, Memory &memory);
   ~Launch();
 
-  u64 blockCount() const { return u64(dispatch.grid[0]) * dispatch.grid[1] * dispatch.grid[2]; }
+  u64 blockCount() const { return volume(dispatch.grid); }
   /// Starts the block with this linear index. `block` may hold a finished one, whose storage is used again.
   void start(Block &block, u64 index, Processor &processor) const;
   std::array<u32, 3> threadId(const Wave &wave, unsigned lane) const;
